@@ -1,0 +1,54 @@
+"""What the analysis says about one frame."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from ._data import PDF, Pattern
+
+if TYPE_CHECKING:
+    from .changes import Change
+    from .clusters import ClusterResult
+    from .phases import PhaseResult
+
+Status = Literal["ok", "no beam", "saturated", "stale dark", "failed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One frame's analysis. A part that was not asked for, or not reached, is None."""
+
+    frame: int = 0
+    """Its place in the run, from 0."""
+    status: Status = "ok"
+    """Only an "ok" result may be acted on."""
+    reason: str = ""
+    """Why the status is not "ok", or a remark on a frame that is."""
+    time: float = 0.0
+    """When the frame was taken, in seconds since the epoch."""
+    raw_uid: str = ""
+    """The run that it came from."""
+    detector: str = ""
+    """The data key that it came from."""
+    readings: Mapping[str, float | str] = field(default_factory=dict)
+    """The scalars read with it, such as motor positions, by data key."""
+    temperature: float | None = None
+    """In the unit that the beamline reports."""
+    monitor: float | None = None
+    """The incident flux, or failing that the exposure time."""
+    pattern: Pattern | None = None
+    """After the background, if there is one, has been subtracted."""
+    preview: np.ndarray | None = None
+    """The frame, reduced to at most 256 pixels a side, NaN where masked."""
+    background_scale: float | None = None
+    pdf: PDF | None = None
+    phases: PhaseResult | None = None
+    clusters: ClusterResult | None = None
+    changes: tuple[Change, ...] = ()
+    """The changes that this frame established."""
+    settings: str = ""
+    """A digest of the settings, calibration, mask and bundles that made it."""

@@ -1,0 +1,5 @@
+"""Changes in a series of patterns or G(r), found without a model."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""Regions of like patterns on a composition spread."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

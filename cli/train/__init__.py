@@ -1,0 +1,1 @@
+"""Make a bundle from your own structures."""

@@ -1,0 +1,5 @@
+"""Results in Tiled, and the journal that keeps them until Tiled has them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Structures to simulated data to bundles."""
