@@ -1,0 +1,11 @@
+from ._area_detector import AreaDetector as AreaDetector
+from ._area_detector import FrameDetector as FrameDetector
+from ._async_detector import AsyncAreaDetector as AsyncAreaDetector
+from ._camera import flat_panel as flat_panel
+from ._curve_detector import CurveDetector as CurveDetector
+from ._curve_detector import PatternDetector as PatternDetector
+from ._mechanics import Shutter as Shutter
+from ._mechanics import TemperatureController as TemperatureController
+from ._mechanics import XYStage as XYStage
+from ._plans import take_dark as take_dark
+from ._plans import with_dark as with_dark

@@ -1,0 +1,184 @@
+"""ophyd area detectors, which emit the documents and write the files that real ones do."""
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from event_model import compose_resource
+from ophyd import Component, Device, Kind, Signal, Staged
+from ophyd.status import Status
+
+from ._camera import Camera, Sample, flat_panel
+from ._mechanics import Shutter
+from ._writers import Hdf5Stack, TiffSeries
+
+Frame = np.ndarray | str | Path
+
+
+class _Detector(Device):
+    """Triggering, file writing and documents. A subclass says what a frame holds."""
+
+    acquire_time = Component(Signal, value=1.0, kind=Kind.config)
+    num_images = Component(Signal, value=1, kind=Kind.config)
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        *,
+        name: str = "det",
+        folder: str | Path | None = None,
+        format: Literal["tiff", "hdf5"] = "tiff",
+        shutter: Shutter | None = None,
+        exposure: float = 1.0,
+        frames_per_event: int = 1,
+        realtime: bool = False,
+    ) -> None:
+        super().__init__(name=name)
+        if format not in ("tiff", "hdf5"):
+            raise ValueError(f'format must be "tiff" or "hdf5", not {format!r}')
+        self.acquire_time.put(exposure)
+        self.num_images.put(frames_per_event)
+        self.key = f"{name}_image"
+        self.shutter = shutter
+        self._shape, self._dtype = shape, dtype
+        self._folder = None if folder is None else Path(folder).resolve()
+        self._format, self._realtime = format, realtime
+        self._writer: TiffSeries | Hdf5Stack | None = None
+        self._writer_is_lit = True
+        self._assets: list[tuple[str, Any]] = []
+        self._reading: dict[str, Any] = {}
+
+    def _expose(self, seconds: float, lit: bool) -> np.ndarray:
+        raise NotImplementedError
+
+    def trigger(self) -> Status:
+        seconds, count = float(self.acquire_time.get()), int(self.num_images.get())
+        lit = self.shutter is None or self.shutter.is_open
+        frames = [self._expose(seconds, lit) for _ in range(count)]
+        if self._folder is not None:
+            value = self._write(self._folder, frames, lit)
+        else:
+            value = frames[0] if count == 1 else np.stack(frames)
+        self._reading = {"value": value, "timestamp": time.time()}
+        status = Status(self, settle_time=seconds * count if self._realtime else 0)
+        status.set_finished()
+        return status
+
+    def _write(self, folder: Path, frames: list[np.ndarray], lit: bool) -> str:
+        if self._staged != Staged.yes:
+            raise RuntimeError(f"{self.name} writes files, so stage it before triggering it")
+        # Darks go to another stream, and a resource may serve only one.
+        if self._writer is None or lit != self._writer_is_lit:
+            self._close()
+            self._writer_is_lit = lit
+            self._writer = (
+                TiffSeries(folder)
+                if self._format == "tiff"
+                else Hdf5Stack(folder, self._shape, self._dtype)
+            )
+            self._resource = compose_resource(
+                spec=self._writer.spec,
+                root="/",
+                resource_path=self._writer.path.removeprefix("/"),
+                resource_kwargs={**self._writer.parameters, "frame_per_point": len(frames)},
+            )
+            self._assets.append(("resource", self._resource.resource_doc))
+        point = self._writer.written // len(frames)
+        for frame in frames:
+            self._writer.write(frame)
+        datum = self._resource.compose_datum({"point_number": point}, validate=False)
+        self._assets.append(("datum", datum))
+        return datum["datum_id"]
+
+    def _close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+            self._writer = None
+
+    def unstage(self) -> list[object]:
+        self._close()
+        self._assets.clear()
+        return super().unstage()
+
+    def collect_asset_docs(self) -> Iterator[tuple[str, Any]]:
+        assets, self._assets = self._assets, []
+        return iter(assets)
+
+    def read(self) -> Any:
+        return {self.key: self._reading}
+
+    def describe(self) -> Any:
+        count = int(self.num_images.get())
+        key = {
+            "source": f"SIM:{self.name}",
+            "dtype": "array",
+            "dtype_numpy": self._dtype.str,
+            "shape": [count, *self._shape],
+        }
+        if self._folder is not None:
+            key["external"] = "FILESTORE:"
+        elif count == 1:
+            key["shape"] = list(self._shape)
+        return {self.key: key}
+
+
+class AreaDetector(_Detector):
+    """A detector that looks at a simulated sample. Its frames are the data key `<name>_image`.
+
+    `geometry` is a pyFAI integrator, `flat_panel()` by default. Other keywords:
+
+    - `name`: "det" by default.
+    - `folder` and `format` ("tiff" or "hdf5"): where and how to write. With no folder, frames
+      travel inside their events.
+    - `shutter`: frames are dark while it is closed.
+    - `exposure` (s) and `frames_per_event`: the first values of the signals `acquire_time` and
+      `num_images`.
+    - `realtime`: whether an exposure takes its time. By default it takes none.
+    """
+
+    flux = Component(Signal, value=1.0, kind=Kind.omitted, doc="The beam, relative to full.")
+
+    def __init__(
+        self, sample: Sample, geometry: Any = None, *, seed: int = 0, **options: Any
+    ) -> None:
+        self.geometry = flat_panel() if geometry is None else geometry
+        self.camera = Camera(sample, self.geometry, seed)
+        super().__init__(self.camera.shape, np.dtype(np.uint16), **options)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What a run's start document needs for the frames to be integrated."""
+        from ..analysis.reduction import geometry_record
+
+        return {"calibration_md": geometry_record(self.geometry)}
+
+    def _expose(self, seconds: float, lit: bool) -> np.ndarray:
+        return self.camera.expose(seconds, float(self.flux.get()) if lit else 0.0)
+
+
+class FrameDetector(_Detector):
+    """A detector that serves the given arrays or image files in turn, over and over.
+
+    While its shutter is closed it serves `dark`. Other keywords are those of `AreaDetector`.
+    """
+
+    def __init__(self, frames: Sequence[Frame], dark: Frame | None = None, **options: Any) -> None:
+        first = _load(frames[0])
+        self._frames = itertools.cycle(frames)
+        self._dark = np.zeros_like(first) if dark is None else _load(dark)
+        super().__init__(first.shape, first.dtype, **options)
+
+    def _expose(self, seconds: float, lit: bool) -> np.ndarray:
+        return _load(next(self._frames)) if lit else self._dark
+
+
+def _load(frame: Frame) -> np.ndarray:
+    if isinstance(frame, np.ndarray):
+        return frame
+    from ..storage.files import read_frame
+
+    return read_frame(frame)
