@@ -1,0 +1,1 @@
+from ._settings import ExportSettings as ExportSettings
