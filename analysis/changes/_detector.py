@@ -1,18 +1,72 @@
 """Change detection on a stream of results."""
 
+import numpy as np
+
 from .._result import Result
 from ._change import Change
+from ._grid import LEAST_POINTS, Grid
 from ._presence import Presence
 from ._settings import ChangeSettings
+from ._tracker import Tracker
 
 
 class ChangeDetector:
     """Call it once for each good result of a series, in order."""
 
     def __init__(self, settings: ChangeSettings | None = None) -> None:
-        settings = settings or ChangeSettings()
-        self._presence = Presence(settings.confirm)
+        self._settings = settings or ChangeSettings()
+        self._presence = Presence(self._settings.confirm)
+        self._series: tuple[str, Grid, Tracker] | None = None
 
     def __call__(self, result: Result) -> tuple[Change, ...]:
         """The changes that this result establishes."""
-        return tuple(self._presence(result))
+        change = self._curve_change(result)
+        return (*([change] if change else []), *self._presence(result))
+
+    def _curve_change(self, result: Result) -> Change | None:
+        if (curve := _curve_of(result)) is None:
+            return None
+        kind, x, y = curve
+        # A new mask, background or calibration changes the curve but not the sample.
+        key = kind + result.settings
+        if self._series is None or self._series[0] != key:
+            grid = Grid(x, y)
+            self._series = (key, grid, Tracker(grid, grid(x, y), self._settings))
+            return None
+        _, grid, track = self._series
+        here = Change(result.frame, "pattern", 0.0, "", result.temperature)
+        placed = grid(x, y)
+        return track(placed, here, _relative_variance(result, placed.sharp))
+
+
+def difference(first: Result, second: Result) -> float:
+    """How far two results' curves differ beyond flux, background and heating, from 0 to 1.
+
+    Noise is included. It is NaN unless both have a pattern, or both a G(r).
+    """
+    a, b = _curve_of(first), _curve_of(second)
+    if a is None or b is None or a[0] != b[0]:
+        return np.nan
+    grid = Grid(*a[1:])
+    return min(grid.blurred(grid(*a[1:]), grid(*b[1:])).size, 1.0)
+
+
+def _curve_of(result: Result) -> tuple[str, np.ndarray, np.ndarray] | None:
+    """The pattern, but G(r) for a solution, whose pattern is mostly solvent."""
+    if result.pdf is not None and (result.pattern is None or result.clusters is not None):
+        curve = ("pdf", result.pdf.r, result.pdf.g)
+    elif result.pattern is not None:
+        curve = ("pattern", result.pattern.q, result.pattern.intensity)
+    else:
+        return None
+    return curve if np.count_nonzero(np.isfinite(curve[2])) >= LEAST_POINTS else None
+
+
+def _relative_variance(result: Result, curve: np.ndarray) -> float:
+    """From the uncertainties if there are any, else from the curve's roughness."""
+    if result.pattern is not None and result.pattern.sigma is not None:
+        noise, curve = np.nansum(result.pattern.sigma), result.pattern.intensity
+    else:
+        roughness = np.sort(np.abs(np.diff(curve, 4)))
+        noise = roughness[np.count_nonzero(np.isfinite(roughness)) // 2]
+    return float(noise / (np.nansum(np.abs(curve)) + 1e-300)) ** 2

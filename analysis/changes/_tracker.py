@@ -1,0 +1,109 @@
+"""Steps and drifts in one series of curves."""
+
+from collections import deque
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+
+from ._change import Change
+from ._compare import BLOCKS, Difference
+from ._grid import Curve, Grid
+from ._settings import ChangeSettings
+
+_MEMORY = 12  # steps that say what is usual
+_STEP_RATIO = 3.5  # of a step's energy to the usual
+_NOISE_RATIO = 2.5  # of a drift's size to the noise
+_STANDS_OUT = 3.0  # of a step's size to those before it, to be marked amid another change
+# Heating also changes relative intensities: by about this much for a unit of mean strain.
+_PER_STRAIN = 6.0
+_RENEW_STRAIN = 0.005
+
+
+class Tracker:
+    """Marks each spell of change once, at its start, and any step that stands out within it.
+
+    A step is a difference from the last frame well above the usual. A drift is a difference from
+    an anchor frame, which is renewed at each change and as the sample expands.
+    """
+
+    def __init__(self, grid: Grid, first: Curve, settings: ChangeSettings) -> None:
+        self._grid, self._settings = grid, settings
+        self._last = self._anchor = first
+        self._count = self._anchored_at = 0
+        self._energies = np.zeros((_MEMORY, BLOCKS))
+        self._sizes: deque[float] = deque(maxlen=3)
+        self._blurred_sizes: deque[float] = deque(maxlen=_MEMORY)
+        self._variances: deque[float] = deque(maxlen=_MEMORY)
+        self._anchor_noise = np.inf
+        self._suspect: Change | None = None
+        self._spell_ends = -1
+        self._jumped = False  # the last frame jumped, too far for the sharp curves to judge
+
+    def __call__(self, curve: Curve, here: Change, variance: float) -> Change | None:
+        """`here` says where a change would be. `variance` follows the curve's relative noise."""
+        sharp, blurred = self._grid.sharp(self._last, curve), self._grid.blurred(self._last, curve)
+        step = self._step(sharp, blurred.strain, variance)
+        stands_out = step > _STANDS_OUT * max(self._sizes, default=0.0) or self._jumped
+        before = max(list(self._blurred_sizes)[-3:], default=0.0)
+        self._jumped = not step and blurred.size > max(self._settings.drift, _STANDS_OUT * before)
+        self._energies[self._count % _MEMORY] = sharp.energy
+        self._sizes.append(sharp.size)
+        self._blurred_sizes.append(blurred.size)
+        self._variances.append(variance)
+        self._last, self._count = curve, self._count + 1
+
+        change = replace(here, size=step) if step else self._drift(curve, here, blurred.size)
+        if change is None:
+            return None
+        in_spell = self._count <= self._spell_ends
+        # A spell is over once the sample has taken thrice as long as last time to change again.
+        pace = 1 if step else self._count - self._anchored_at
+        self._spell_ends = max(self._spell_ends if step else 0, self._count + 3 * pace + 1)
+        self._renew(curve)
+        return change if stands_out or not in_spell else None
+
+    def _step(self, sharp: Difference, strain: float, variance: float) -> float:
+        """The size of the step beyond the usual, or 0 if it is none."""
+        # The fit is linear in a peak's shift, so its error grows with the square of the shift.
+        shift = sharp.steepness * strain
+        least = self._settings.step + 0.3 * max(sharp.thermal, shift) + 3 * shift**2
+        if self._count < 3 or sharp.size < least:
+            return 0.0
+        history = np.sort(self._energies[: self._count], axis=0)
+        usual = history[len(history) // 2] + (self._settings.step / 100) ** 2
+        # One range is left out, because a spot or a cosmic ray is not the sample.
+        live = np.flatnonzero(sharp.energy)
+        ranges = live[np.argsort(sharp.energy[live] / usual[live])[:-1]]
+        if len(ranges) < 2:
+            return 0.0
+        energy, usual = sharp.energy[ranges], usual[ranges]
+        # A weaker beam or a shorter exposure raises the noise.
+        usual *= max((variance + self._variances[-1]) / (2 * median(self._variances) + 1e-300), 1.0)
+        if np.mean(energy / usual) < _STEP_RATIO or (energy - usual).sum() < least**2:
+            return 0.0
+        return min(float(np.sqrt(max(sharp.size**2 - usual.sum(), least**2))), 1.0)
+
+    def _drift(self, curve: Curve, here: Change, last_step: float) -> Change | None:
+        """The change from the anchor, once two frames in a row show it above the noise."""
+        if self._count - self._anchored_at <= 3:
+            self._anchor_noise = min(self._anchor_noise, last_step)
+        total = self._grid.blurred(self._anchor, curve)
+        if total.size < self._settings.drift + _PER_STRAIN * total.strain:
+            self._suspect = None
+            if total.strain > _RENEW_STRAIN:
+                self._renew(curve)
+            return None
+        usual = median(self._blurred_sizes) if self._count > 2 else 0.0
+        if total.size < _NOISE_RATIO * max(self._anchor_noise, usual, last_step):
+            # This frame may be the step itself, which the next one can confirm.
+            self._suspect = here if total.size > _NOISE_RATIO * usual else None
+            return None
+        if self._suspect is None:
+            self._suspect = here
+            return None
+        return replace(self._suspect, size=min(total.size, 1.0))
+
+    def _renew(self, curve: Curve) -> None:
+        self._anchor, self._anchored_at = curve, self._count
+        self._anchor_noise, self._suspect = np.inf, None
