@@ -9,3 +9,6 @@ from ._mechanics import TemperatureController as TemperatureController
 from ._mechanics import XYStage as XYStage
 from ._plans import take_dark as take_dark
 from ._plans import with_dark as with_dark
+from ._playback import play as play
+from ._wafer import WaferSample as WaferSample
+from ._wafer import simulate_wafer as simulate_wafer

@@ -128,7 +128,7 @@ class _Data(DetectorDataLogic):
             dtype_numpy=dtype.str,
             parameters={"dataset": DATASET, "swmr": True},
         )
-        uri = Path(driver.file.path).as_uri().replace("file://", "file://localhost", 1)
+        uri = f"file://localhost{driver.file.path}"  # ophyd-async does not percent-encode
         return StreamResourceDataProvider(uri, [frames], "application/x-hdf5", driver.written)
 
     async def stop(self) -> None:

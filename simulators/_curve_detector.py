@@ -10,50 +10,11 @@ from ophyd import Device
 from ophyd.status import Status
 
 from ..analysis import PDF, Pattern
+from ..storage import data_key
+from ..storage.archives import curve_metadata, curve_readings
 from ._camera import Sample
 
 Curve = Pattern | PDF
-
-
-def curve_readings(curve: Curve, prefix: str) -> dict[str, Any]:
-    """A pattern or G(r) as an event's data."""
-    if isinstance(curve, PDF):
-        fields = {"r": curve.r, "g": curve.g, "qmin": curve.qmin, "qmax": curve.qmax}
-    else:
-        fields = {
-            "q": curve.q,
-            "intensity": curve.intensity,
-            "sigma": curve.sigma,
-            "wavelength": curve.wavelength,
-        }
-    return {f"{prefix}_{field}": value for field, value in fields.items() if value is not None}
-
-
-def curve_metadata(curve: Curve) -> dict[str, Any]:
-    """How a pattern was measured, for the start document."""
-    if isinstance(curve, PDF):
-        return {}
-    return {
-        "pattern_md": {
-            "wavelength": curve.wavelength,
-            "doublet": curve.doublet and list(curve.doublet),
-            "geometry": curve.geometry,
-            "corrections": sorted(curve.corrections),
-        }
-    }
-
-
-def data_key(value: Any, source: str) -> dict[str, Any]:
-    """Describe a number, a text or an array."""
-    if isinstance(value, str):
-        return {"source": source, "dtype": "string", "shape": []}
-    array = np.asarray(value)
-    return {
-        "source": source,
-        "dtype": "array" if array.ndim else "number",
-        "dtype_numpy": array.dtype.str,
-        "shape": list(array.shape),
-    }
 
 
 class CurveDetector(Device):
@@ -90,7 +51,7 @@ class CurveDetector(Device):
 
     def describe(self) -> Any:
         values = curve_readings(self.curve, self.name)
-        return {key: data_key(value, f"SIM:{self.name}") for key, value in values.items()}
+        return {key: data_key(key, value) for key, value in values.items()}
 
 
 class PatternDetector(CurveDetector):

@@ -3,32 +3,15 @@ import time
 import bluesky.plan_stubs as bps
 import bluesky.plans as bp
 import bluesky.preprocessors as bpp
-import event_model
 import h5py
 import numpy as np
 import pytest
 import tifffile
-from bluesky import RunEngine
 from ophyd.utils import LimitError
-
 from phasewatch import simulators as sim
 from phasewatch.analysis import PDF
 
-
-def ring(q):
-    return 50 + 2000 * np.exp(-0.5 * ((q - 3.0) / 0.1) ** 2)
-
-
-def documents(plan):
-    found = []
-    RunEngine(context_managers=[])(plan, lambda name, doc: found.append((name, doc)))
-    for name, doc in found:
-        event_model.schema_validators[event_model.DocumentNames[name]].validate(doc)
-    return found
-
-
-def named(docs, wanted):
-    return [doc for name, doc in docs if name == wanted]
+from tests.simulators.recordings import documents, named, ring
 
 
 def test_pyfai_recovers_the_sample_from_a_frame_less_its_dark():

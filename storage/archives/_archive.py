@@ -1,0 +1,77 @@
+"""Raw runs, wherever they are kept, and how to choose among them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ...analysis import InputError
+
+Document = dict[str, Any]
+Documents = Iterator[tuple[str, Document]]
+
+
+@dataclass(frozen=True)
+class ArchivedRun:
+    """One raw run."""
+
+    start: Document
+    documents: Callable[[], Documents]
+    """Yields (name, document) from start to stop, reading as it goes."""
+
+
+class Archive:
+    """A searchable collection of raw runs. Results runs kept beside them are left out."""
+
+    def __init__(self, name: str, catalogue: Any, read: Callable[[Any], Documents]) -> None:
+        """`catalogue` is a Tiled client or adapter, and `read` reads one of its entries."""
+        self.name, self._catalogue, self._read = name, catalogue, read
+
+    @classmethod
+    def of(cls, name: str, runs: Iterable[ArchivedRun]) -> "Archive":
+        """Make runs that are kept in files answer Tiled's queries."""
+        from tiled.adapters.mapping import MapAdapter
+
+        by_uid = {run.start["uid"]: run for run in runs}
+        entries = {uid: MapAdapter({}, metadata={"start": r.start}) for uid, r in by_uid.items()}
+        return cls(
+            name, MapAdapter(entries), lambda entry: by_uid[_start(entry)["uid"]].documents()
+        )
+
+    def runs(self, *queries: Any) -> list[ArchivedRun]:
+        """Those that meet all of these Tiled queries, oldest first."""
+        found = self._catalogue
+        for query in queries:
+            found = found.search(query)
+        runs = [ArchivedRun(_start(entry), partial(self._read, entry)) for entry in found.values()]
+        raw = [run for run in runs if "uid" in run.start and "raw_uid" not in run.start]
+        return sorted(raw, key=lambda run: run.start["time"])
+
+    def run(self, reference: str | int = -1) -> ArchivedRun:
+        """The run with this scan_id, uid or start of a uid; -1 is the latest, -2 the one before."""
+        from tiled.queries import Key
+
+        text = str(reference)
+        number = int(text) if text.removeprefix("-").isdecimal() else None
+        if number is not None and number < 0:
+            if len(runs := self.runs()) >= -number:
+                return runs[number]
+            raise InputError(f"{self.name} holds {len(runs)} raw runs, so there is no run {number}")
+        if number is not None and (runs := self.runs(Key("start.scan_id") == number)):
+            return runs[-1]
+        # A short number is a scan_id that is not there, even if some uid starts with it.
+        if number is None or len(text) >= 6:
+            runs = self.runs(Key("start.uid") >= text, Key("start.uid") < text + "z")
+            if len(runs) > 1:
+                raise InputError(f"{len(runs)} uids in {self.name} start with {text}; give more")
+            if runs:
+                return runs[0]
+        raise InputError(
+            f"{self.name} has no run {text}; give a scan_id, a uid, or -1 for the last"
+        )
+
+
+def _start(entry: Any) -> Document:
+    # A client's metadata is a property and an adapter's is a method.
+    metadata: Any = entry.metadata() if callable(entry.metadata) else entry.metadata
+    return dict(metadata.get("start") or {})

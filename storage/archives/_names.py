@@ -1,0 +1,52 @@
+"""What file names say: their order, the temperature, and whether they are darks or masks."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+_AMOUNT = r"(?P<amount>\d+(?:[.,p]\d+)?)"
+_UNIT = r"[ _]?(?:(?:deg|°|o)[ _]?)?(?P<unit>[CK])(?![A-Za-z0-9])"
+# A hyphen is a minus sign only where it does not separate two words; Fe3C is no temperature.
+_TEMPERATURE = re.compile(
+    rf"(?:^|[\s_(-])(?:(?:[Tt]emp|T)=?)?(?P<minus>(?<![A-SU-Za-oq-z0-9])-|m|minus|neg)?{_AMOUNT}{_UNIT}"
+)
+_DARK = re.compile(r"(?<![a-z])(?<!no[_ -])darks?(?:frame|field)?(?![a-z]|[_ -](?:sub|cor|rem))")
+_MASK = re.compile(r"(?<![a-z])(?:mask|flat|flatfield)(?![a-z])")
+
+
+def natural_order(paths: Sequence[Path]) -> list[Path]:
+    """Sorted as a person would, with scan_2 before scan_10."""
+
+    def key(path: Path) -> list[object]:
+        parts = re.split(r"(\d+)", str(path.with_suffix("")).casefold())
+        return [int(part) if number % 2 else part for number, part in enumerate(parts)]
+
+    return sorted(paths, key=lambda path: (key(path), path))
+
+
+def temperatures(paths: Sequence[Path]) -> tuple[list[float], str] | None:
+    """Each name's temperature (NaN where it has none) and the unit, or None if most have none."""
+    matches = [[None, *_TEMPERATURE.finditer(path.stem)][-1] for path in paths]
+    units = {match["unit"] for match in matches if match}
+    if 2 * sum(match is not None for match in matches) <= len(paths):
+        return None
+
+    def value(match: re.Match[str] | None) -> float:
+        if match is None:
+            return float("nan")
+        amount = float(re.sub("[,p]", ".", match["amount"]))
+        if match["unit"] == "K":
+            return amount
+        return (-amount if match["minus"] else amount) + (273.15 if "K" in units else 0)
+
+    return [value(match) for match in matches], "K" if "K" in units else "°C"
+
+
+def is_dark(path: Path) -> bool:
+    """As in Ni_dark_frame, but not Ni_dark_subtracted."""
+    return bool(_DARK.search(path.stem.lower()))
+
+
+def is_correction(path: Path) -> bool:
+    """A mask or a flat field."""
+    return bool(_MASK.search(path.stem.lower()))
