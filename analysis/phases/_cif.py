@@ -1,0 +1,130 @@
+"""CIF files to structures."""
+
+import re
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import gemmi
+import numpy as np
+
+from .._errors import InputError
+from ._formula import plain_formula
+from ._structure import Structure
+
+MAX_BYTES = 20_000_000
+MAX_ATOMS = 5_000
+MAX_VOLUME = 50_000
+_SAME_SITE = 0.06  # Å: coordinates are often rounded to three places
+_TOO_CLOSE = 0.6  # Å: nearer than any bond, so images of a split site
+
+
+def read_cif(path: Path) -> Structure:
+    """The first structure in a CIF, named after the file."""
+    try:
+        return _read(path)
+    except (ValueError, RuntimeError, OSError) as error:
+        reason = re.sub(r"^(string|data):(\d+)\S*", r"line \2:", str(error)).rstrip(".")
+        raise InputError(f"{path.name} cannot be used ({reason}); mend or remove it.") from None
+
+
+def _read(path: Path) -> Structure:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
+    # CIF is ASCII. Anything else is in names and titles, which are not used.
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    document = gemmi.cif.read_string(text, check_level=0)
+    block = next((b for b in document if b.find_values("_atom_site_fract_x")), None)
+    if block is None:
+        raise ValueError("it lists no atoms with fractional coordinates")
+    small = gemmi.make_small_structure_from_block(block)
+    cell = np.array(small.cell.parameters)
+    if not (small.cell.is_crystal() and cell[:3].min() > 1 and small.cell.volume > 5):
+        raise ValueError("its unit cell is missing or impossible")
+    if small.cell.volume > MAX_VOLUME or cell[:3].max() > 200:
+        raise ValueError(f"its cell is beyond the limits of {MAX_VOLUME:,} Å³ and 200 Å")
+    axes = np.array(small.cell.orth.mat.tolist())
+    elements, xyz, occupancy, b = _fill_cell(small, axes)
+    space_group, rotations = _symmetry(axes, elements, xyz, occupancy)
+    amounts = Counter[str]()
+    for element, amount in zip(elements, occupancy, strict=True):
+        amounts[str(element)] += amount
+    # Nobody measures a cell to seven places.
+    computed = bool(re.search(r"mp-\d", path.stem) or np.ptp([cell, cell.round(6)], 0).max() > 1e-9)
+    formula = plain_formula(_with_unlocated_hydrogen(amounts, block))
+    return Structure(
+        path.stem, formula, cell, space_group, rotations, elements, xyz, occupancy, b, computed
+    )
+
+
+def _operations(small: gemmi.SmallStructure) -> np.ndarray:
+    if small.symops:
+        operations = [gemmi.Op(text) for text in small.symops]
+    elif small.spacegroup:
+        operations = list(small.spacegroup.operations())
+    else:
+        raise ValueError("it gives neither symmetry operations nor a known space group")
+    return np.array([operation.float_seitz() for operation in operations])[:, :3]
+
+
+def _fill_cell(small: gemmi.SmallStructure, axes: np.ndarray) -> tuple[np.ndarray, ...]:
+    operations = _operations(small)
+    atoms = []
+    for site in small.sites:
+        if site.occ <= 0:
+            continue
+        element = _element(site)
+        images = operations @ [*site.fract.tolist(), 1] % 1
+        if not np.isfinite(images).all():
+            raise ValueError(f"site {site.label} has no coordinates")
+        offsets = images[:, None] - images
+        distance = np.linalg.norm((offsets - offsets.round()) @ axes.T, axis=-1)
+        distinct = ~np.tril(distance < _SAME_SITE, -1).any(axis=1)
+        occupancy = min(site.occ, 1 / np.sum(distance[0, distinct] < _TOO_CLOSE))
+        u = site.u_iso if site.u_iso > 0 else small.cell.calculate_u_eq(site.aniso)
+        b = 8 * np.pi**2 * u if 0 < u < 0.5 else _usual_b(element)
+        atoms += [(element.name, at.round(6), occupancy, round(b, 1)) for at in images[distinct]]
+        if len(atoms) > MAX_ATOMS:
+            raise ValueError(f"its cell holds more than {MAX_ATOMS:,} atoms")
+    if not atoms:
+        raise ValueError("none of its sites is occupied")
+    return tuple(np.array(column) for column in zip(*atoms, strict=True))
+
+
+def _element(site: gemmi.SmallStructure.Site) -> gemmi.Element:
+    # Mineral databases label water "Wat" and hydroxyl "OH" or "O-H".
+    if re.match(r"Wat|O-?[HW]", site.type_symbol or site.label):
+        return gemmi.Element("O")
+    if not 0 < site.element.atomic_number <= 98:
+        raise ValueError(f"site {site.label} names no element")
+    return gemmi.Element("H") if site.element.is_hydrogen else site.element
+
+
+def _usual_b(element: gemmi.Element) -> float:
+    """Typical of an inorganic solid at room temperature, in Å²."""
+    number = element.atomic_number
+    return 2.5 if number == 1 else 1.2 if number == 3 else 0.7 if number < 12 else 0.4
+
+
+def _symmetry(
+    axes: np.ndarray, elements: np.ndarray, xyz: np.ndarray, occupancy: np.ndarray
+) -> tuple[int, np.ndarray]:
+    """Found from the atoms, because many programs write every structure in P1."""
+    import spglib
+
+    electrons = occupancy * [gemmi.Element(str(e)).atomic_number for e in elements]
+    sites, site_of = np.unique(xyz.round(4) % 1, axis=0, return_inverse=True)
+    kinds = np.bincount(site_of, electrons * 10).round().astype(int)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        found = spglib.get_symmetry_dataset((axes.T.tolist(), sites.tolist(), kinds.tolist()), 0.01)
+    if found is None:
+        return 1, np.array([np.eye(3), -np.eye(3)], dtype=int)
+    return found.number, np.unique([*found.rotations, *-found.rotations], axis=0).astype(int)
+
+
+def _with_unlocated_hydrogen(amounts: Counter[str], block: gemmi.cif.Block) -> dict[str, float]:
+    text = gemmi.cif.as_string(block.find_value("_chemical_formula_sum") or "?")
+    stated = {e: float(n or 1) for e, n in re.findall(r"([A-Z][a-z]?)(\d*\.?\d+)?", text)}
+    if "H" not in amounts and {*stated} == {*amounts, "H"} and all(stated.values()):
+        return stated
+    return dict(amounts)

@@ -1,0 +1,83 @@
+"""A pattern made ready for fitting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data import Pattern
+from .._errors import InputError
+from . import _curves
+
+Q_MIN, Q_MAX = 0.5, 10.0
+"""Å⁻¹. Below lie the beamstop and small-angle scattering; above, peaks merge."""
+_FEWEST_POINTS = 40
+_BACKGROUND_ERROR = 0.004
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """The usable points, in bins of about a quarter of a peak's width."""
+
+    q: np.ndarray
+    y: np.ndarray
+    """Intensity over `unit`."""
+    variance: np.ndarray
+    """Of `y`, from noise and from what a smooth background cannot follow."""
+    baseline: np.ndarray
+    """A first estimate of the background."""
+    splines: np.ndarray
+    """The background's basis, one curve a row."""
+    per_peak: np.ndarray
+    """How many points a peak covers, and so share an error of the model."""
+    width: float
+    """A narrow peak's full width at half maximum, in Å⁻¹."""
+    unit: float
+    """The tallest peak's height."""
+    used: np.ndarray
+    """Which of the pattern's points went in."""
+
+    def weights(self, signal: np.ndarray, error: float) -> np.ndarray:
+        """Inverse variances, if the model's peaks are wrong by the share `error` of `signal`.
+
+        With counting noise alone, the misfit of strong peaks would drown out weak phases.
+        """
+        envelope = _curves.smooth(np.maximum(signal, 0), 4) + 0.005
+        return (1 / (self.variance + self.per_peak * (error * envelope) ** 2)).astype(np.float32)
+
+
+def prepare(pattern: Pattern, exclude: Sequence[tuple[float, float]] = ()) -> Measured:
+    """Select, bin and describe a pattern's points. `exclude` holds Q ranges in Å⁻¹."""
+    used = (pattern.q >= Q_MIN) & (pattern.q <= Q_MAX) & np.isfinite(pattern.intensity)
+    for low, high in exclude:
+        used &= (pattern.q < low) | (pattern.q > high)
+    q, y = pattern.q[used].astype(float), pattern.intensity[used].astype(float)
+    if len(q) < _FEWEST_POINTS or q[-1] - q[0] < 0.3:
+        raise InputError(
+            f"Too little of the pattern lies between Q = {Q_MIN} and {Q_MAX:g} Å⁻¹ to identify "
+            "phases; check its unit and wavelength."
+        )
+    base = _curves.baseline(q, y, 0.25)
+    smoothed = _curves.smooth(y - base, 1)
+    unit = max(smoothed.max(), 1e-6 * abs(y).max()) or 1.0
+    y, base = y / unit, base / unit
+    width = min(_curves.peak_width(q, smoothed), 0.3)
+
+    # Stated uncertainties are often on another scale, so only their shape is taken on trust.
+    sigma = None if pattern.sigma is None else pattern.sigma[used].astype(float)
+    if sigma is not None and np.isfinite(sigma).all() and sigma.any():
+        variance = np.maximum(sigma, 0.2 * sigma.mean()) ** 2
+    else:
+        variance = np.maximum(smoothed / unit, 0) + np.maximum(base, 0) + 0.002
+    step = max(width / 4, (q[-1] - q[0]) / 5000)
+    q, y, variance = _curves.rebin(q, y, variance, min(step, (q[-1] - q[0]) / 200))
+    base = _curves.baseline(q, y, max(0.25, 4 * width))
+    per_peak = np.maximum(1.5 * width / np.maximum(np.gradient(q), 1e-6), 1)
+    variance = variance * _curves.noise_ratio(y, variance, y - base)
+    variance += per_peak * (_BACKGROUND_ERROR * base) ** 2 + 1e-9
+
+    # Glass, tape and solvent give their sharpest humps at low Q, so the knots are closest there.
+    u = np.log((q + 2) / (q[0] + 2)) / max(0.055, 1.3 * width)
+    splines = _curves.splines(u * ((np.ceil(u[-1]) - 1e-6) / u[-1]))
+    q, y = q.astype(np.float32), y.astype(np.float32)
+    return Measured(q, y, variance, base, splines, per_peak, width, float(unit), used)

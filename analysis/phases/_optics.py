@@ -1,0 +1,75 @@
+"""What the instrument does to a pattern: spectrum, polarisation and absorption."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._data import Pattern
+
+# Kα1, Kα2 and Kβ in Å (Hölzer et al. 1997; Bearden 1967) of Cr, Fe, Co, Cu, Mo and Ag.
+_ANODES = (
+    (2.28973, 2.29365, 2.08488),
+    (1.93604, 1.93997, 1.75660),
+    (1.78900, 1.79284, 1.62083),
+    (1.54059, 1.54443, 1.39223),
+    (0.70932, 0.71361, 0.63230),
+    (0.55942, 0.56381, 0.49708),
+)
+
+
+@dataclass(frozen=True)
+class Optics:
+    """The fixed part of the instrument. The default is a fully corrected transmission pattern."""
+
+    wavelength: float | None = None
+    lines: tuple[float, ...] = (1.0,)
+    """Kα1, Kα2 and Kβ, as far as there are any, over the wavelength that Q was computed from."""
+    doublet_ratio: float = 0.5
+    reflection: bool = False
+    polarised: bool = False
+    """The polarisation factor is still in the pattern."""
+    flat_detector: bool = False
+    """The solid angle of a flat detector's pixels is still in the pattern."""
+    absorption: float | None = None
+
+    @classmethod
+    def of(cls, pattern: Pattern, absorption: float | None = None) -> Self:
+        """What the pattern says of itself. A tube's wavelength implies its other lines."""
+        wavelength, done = pattern.wavelength, pattern.corrections
+        reflection = pattern.geometry != "transmission"
+        if not wavelength:
+            return cls(reflection=reflection)
+        lines = (wavelength, pattern.doublet[0]) if pattern.doublet else (wavelength,)
+        for anode in _ANODES:
+            if anode[0] - 3e-4 < wavelength < anode[1]:
+                lines = anode
+        return cls(
+            wavelength,
+            tuple(line / wavelength for line in lines),
+            max(pattern.doublet[1], 0.01) if pattern.doublet else 0.5,
+            reflection,
+            "polarisation" not in done,
+            bool(done & {"dark", "flat", "polarisation"}) and "solid_angle" not in done,
+            absorption,
+        )
+
+    def sin2(self, q: np.ndarray) -> np.ndarray:
+        """sin²θ, or 0 without a wavelength."""
+        return np.minimum((q * (self.wavelength or 0) / (4 * np.pi)) ** 2, 1)
+
+    def factor(self, q: np.ndarray) -> np.ndarray:
+        """What multiplies a peak's area at Q, apart from the Lorentz factor."""
+        sin2 = self.sin2(q)
+        cos_2theta = 1 - 2 * sin2
+        forward = np.maximum(cos_2theta, 0.1)
+        factor = (1 + cos_2theta**2) / 2 if self.polarised else np.ones_like(q)
+        if self.flat_detector and not self.reflection:
+            factor = factor * forward**3
+        if self.absorption and self.wavelength and self.reflection:
+            factor = factor * -np.expm1(-2 * self.absorption / np.sqrt(sin2))
+        elif self.absorption and self.wavelength:
+            # A plate across the beam: (1 - exp(-x)) / x of the direct beam's transmission.
+            extra = self.absorption * (1 / forward - 1)
+            factor = factor * -np.expm1(-extra) / extra
+        return factor

@@ -1,0 +1,107 @@
+"""A phase's peaks on one instrument, and how each parameter acts on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import _kernels as k
+from ._harmonics import Harmonics, harmonics_of
+from ._optics import Optics
+from ._reflections import Reflections
+from ._structure import Structure
+
+MAX_PEAKS = 1500
+"""Beyond this many, a large cell's weakest peaks are left to the background."""
+
+
+@dataclass(frozen=True, eq=False)
+class Peaks:
+    """What the kernels need to draw one phase."""
+
+    structure: Structure
+    table: np.ndarray
+    """The design matrix, a row of Q and a row of areas. Columns run from the strongest peak."""
+    hkl: np.ndarray
+    """Of the main spectral line's peaks, which come first."""
+    unit: float
+    """The strongest peak's area for unit mass. The table's areas are in this unit."""
+    harmonics: Harmonics
+
+    @property
+    def q(self) -> np.ndarray:
+        return self.table[k.PARAMETERS, : len(self.hkl)]
+
+    @property
+    def area(self) -> np.ndarray:
+        return self.table[k.PARAMETERS + 1, : len(self.hkl)]
+
+    def effect(self, theta: np.ndarray, kind: int, count: int) -> np.ndarray:
+        """The parameters' summed effect of one kind on the `count` strongest peaks."""
+        return (theta * (kind == k.KINDS)) @ self.table[: k.PARAMETERS, : min(count, len(self.hkl))]
+
+    def mass(self, theta: np.ndarray) -> float:
+        """Proportional to the mass in the beam. Texture only moves intensity between directions."""
+        return theta[k.AMOUNT] * self.harmonics.mean_exp(theta[k.TEXTURE :]) / self.unit
+
+    def cell(self, theta: np.ndarray) -> np.ndarray:
+        """a, b, c (Å) and α, β, γ (degrees) under the parameters' strain."""
+        tensors = self.harmonics.tensors
+        distortion = theta[k.DISTORTION : k.DISTORTION + len(tensors)] @ tensors.reshape(-1, 9)
+        strain = theta[k.EXPANSION] * np.eye(3) + distortion.reshape(3, 3)
+        axes = self.structure.axes
+        metric = axes.T @ np.linalg.solve(np.eye(3) - 2 * strain, axes)
+        lengths = np.sqrt(metric.diagonal())
+        cosines = (metric / np.outer(lengths, lengths))[[1, 0, 0], [2, 2, 1]]
+        return np.concatenate([lengths, np.degrees(np.arccos(cosines)).round(4)])
+
+
+def peaks_of(
+    structure: Structure,
+    reflections: Reflections,
+    optics: Optics,
+    q_range: tuple[float, float],
+    *,
+    weakest: float = 1e-4,
+    most: int | None = MAX_PEAKS,
+) -> Peaks | None:
+    """The peaks that can fall in a Q range (Å⁻¹), or None if there are none."""
+    inside = (reflections.q > 0.96 * q_range[0]) & (reflections.q < 1.04 * q_range[1])
+    area = reflections.area * optics.factor(reflections.q) * inside
+    if not area.any():
+        return None
+    unit = area.max()
+    main = np.argsort(-area, kind="stable")[: np.sum(area > weakest * unit)][:most]
+    # Kβ is at most a few percent of Kα, so only strong reflections show it.
+    by_line = [main, main, main[area[main] > 0.1 * unit][:12]][: len(optics.lines)]
+    line = np.repeat(np.arange(len(by_line)), [len(chosen) for chosen in by_line])
+    chosen = np.concatenate(by_line)
+    true_q = reflections.q[chosen]
+    q = true_q * np.array(optics.lines)[line]
+    harmonics = harmonics_of(structure)
+    angular = harmonics(reflections.directions[chosen])
+    second = angular[: len(harmonics.tensors)]
+    t = (np.minimum(q, 10) - 3) / 3
+    one = np.ones_like(q)
+
+    table = np.zeros((k.PARAMETERS + 2, len(q)), np.float32)
+    for first, rows in {
+        k.OVERALL_B: [-(true_q**2) / (8 * np.pi**2)],
+        k.SLIT: [np.log(q / 3)],
+        k.KALPHA2: [line == 1],
+        k.KBETA: [line == 2],
+        k.INSTRUMENT_WIDTH: [one, t, t**2],
+        k.INSTRUMENT_ETA: [one, t],
+        # A displaced flat sample moves Q by cos²θ; axial divergence drags low angles down.
+        k.DISPLACEMENT: [1 - optics.sin2(q), 1 / q],
+        k.AXIAL: [1.5 / q, one],
+        k.B: [-(true_q**2) / (8 * np.pi**2)],
+        k.BROADENING: [one, t],
+        k.SHAPE: second,
+        k.OWN_ETA: [one],
+        k.EXPANSION: [one],
+        k.DISTORTION: second,
+        k.TEXTURE: angular,
+        k.PARAMETERS: [q, area[chosen] / unit],
+    }.items():
+        table[first : first + len(rows)] = rows
+    return Peaks(structure, table, reflections.hkl[main], float(unit), harmonics)
