@@ -1,0 +1,135 @@
+"""A catalogue and its classifier on disk."""
+
+import gzip
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from ._forest import Forest
+from ._settings import SHIPPED
+from ._structure import Cluster
+
+FORMAT_VERSION = 1
+_SHIPPED_FOLDER = Path(__file__).parent / "bundles"
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """Clusters, the trees that tell them apart, and how those were trained."""
+
+    folder: Path
+    clusters: tuple[Cluster, ...]
+    forest: Forest
+    manifest: Mapping[str, Any]
+    """Its format_version, names, recipe, scores and credits."""
+    digest: str
+
+    @property
+    def probes(self) -> tuple[str, ...]:
+        """The measurements that the classifier takes. The first is the G(r) that is fitted."""
+        return tuple(self.manifest["recipe"]["probes"])
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {cluster.name: index for index, cluster in enumerate(self.clusters)}
+
+    def index(self, name: str) -> int:
+        """The place in the catalogue of the cluster of this name."""
+        if name not in self._indices:
+            raise InputError(
+                f"{self.folder.name} has no cluster named {name!r}; see the names in "
+                f"{self.folder / 'bundle.json'}"
+            )
+        return self._indices[name]
+
+    def cluster(self, name: str) -> Cluster:
+        """The cluster of this name."""
+        return self.clusters[self.index(name)]
+
+    @cached_property
+    def boosters(self) -> list[Any]:
+        """The classifier as XGBoost's own objects."""
+        import xgboost
+
+        files = (self.folder / f"booster-{n}.ubj.gz" for n in range(len(self.forest.starts) - 1))
+        return [
+            xgboost.Booster(model_file=bytearray(gzip.decompress(file.read_bytes())))
+            for file in files
+        ]
+
+
+def load_bundle(model: str | Path = SHIPPED) -> Bundle:
+    """The shipped bundle of this name, or the one in this folder."""
+    folder = _SHIPPED_FOLDER / SHIPPED if model == SHIPPED else Path(model).expanduser().resolve()
+    if not (folder / "bundle.json").is_file():
+        raise InputError(
+            f"{model} is not a cluster bundle; give {SHIPPED} or a folder made by "
+            "`phasewatch train clusters`"
+        )
+    return _read(folder, (folder / "bundle.json").read_bytes())
+
+
+@lru_cache(maxsize=4)
+def _read(folder: Path, text: bytes) -> Bundle:
+    remedy = "make it again with `phasewatch train clusters`"
+    try:
+        manifest = json.loads(text)
+        version = manifest["format_version"]
+        if version != FORMAT_VERSION:
+            raise InputError(f"{folder} has format {version}, not {FORMAT_VERSION}; {remedy}")
+        atoms, trees = ((folder / f"{part}.npz").read_bytes() for part in ("structures", "forest"))
+        if hashlib.sha256(atoms + trees).hexdigest() != manifest["sha256"]:
+            raise ValueError("the arrays are not those of the manifest")
+        arrays = dict(np.load(io.BytesIO(atoms)))
+        ends = np.cumsum(arrays["sizes"])[:-1]
+        parts = np.split(arrays["elements"], ends), np.split(arrays["xyz"].astype(float), ends)
+        clusters = tuple(
+            Cluster(name, tuple(elements.tolist()), xyz)
+            for name, elements, xyz in zip(manifest["names"], *parts, strict=True)
+        )
+        forest = Forest(**np.load(io.BytesIO(trees)))
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{folder} is damaged or is not a cluster bundle; {remedy}") from error
+    return Bundle(folder, clusters, forest, manifest, hashlib.sha256(text).hexdigest()[:16])
+
+
+def save_bundle(
+    folder: Path,
+    clusters: Sequence[Cluster],
+    boosters: Sequence[Any],
+    forest: Forest,
+    about: Mapping[str, Any],
+) -> Bundle:
+    """Write a bundle. `about` holds its recipe, scores and credits."""
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez_compressed(
+        folder / "structures.npz",
+        sizes=[len(cluster.elements) for cluster in clusters],
+        elements=np.concatenate([cluster.elements for cluster in clusters]),
+        xyz=np.concatenate([cluster.xyz for cluster in clusters]).astype(np.float32),
+    )
+    np.savez_compressed(folder / "forest.npz", **vars(forest))
+    for n, booster in enumerate(boosters):
+        packed = gzip.compress(booster.save_raw("ubj"), compresslevel=6, mtime=0)
+        (folder / f"booster-{n}.ubj.gz").write_bytes(packed)
+    arrays = (folder / "structures.npz").read_bytes() + (folder / "forest.npz").read_bytes()
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        **about,
+        "sha256": hashlib.sha256(arrays).hexdigest(),
+        "names": [cluster.name for cluster in clusters],
+    }
+    (folder / "bundle.json").write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    return load_bundle(folder)

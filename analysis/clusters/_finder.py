@@ -1,0 +1,134 @@
+"""G(r) in, clusters out."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from .._data import PDF, Pattern
+from .._errors import InputError
+from ._bundle import Bundle, load_bundle
+from ._debye import Probe
+from ._features import feature_row
+from ._library import Library
+from ._report import report
+from ._results import ClusterResult
+from ._search import Fit, Search
+from ._settings import ClusterSettings
+from ._spectrum import Grid, Spectrum, measure
+from ._structure import Cluster, metals_among
+from ._verdict import compose, doubt
+
+if TYPE_CHECKING:
+    from ._explain import Explanation
+
+_BY_CORRELATION = 10
+_BY_CLASSIFIER = 3
+
+Others = Mapping[str, PDF | Pattern] | None
+
+
+@lru_cache(maxsize=6)
+def _offered(
+    bundle: Bundle, metals: frozenset[str], reach: float
+) -> tuple[np.ndarray, list[Cluster], Library]:
+    """The clusters of these metals (all, if none): their places, themselves and their tables."""
+    places = [n for n, c in enumerate(bundle.clusters) if not metals or set() < c.metals <= metals]
+    clusters = [bundle.clusters[n] for n in places]
+    return np.array(places, int), clusters, Library(clusters, cast(Probe, bundle.probes[0]), reach)
+
+
+class ClusterFinder:
+    """Identifies clusters: XGBoost and correlation propose, and a fit decides."""
+
+    def __init__(self, settings: ClusterSettings | None = None) -> None:
+        self.settings = settings or ClusterSettings()
+        self.bundle = load_bundle(self.settings.model)
+        self.digest = self.bundle.digest
+        self._grid: Grid | None = None
+        for symbol in self.settings.metals or ():
+            if not metals_among([symbol]):
+                raise InputError(f"{symbol} is not a metal; list only metals, such as W or Mo")
+
+    def __call__(
+        self, pdf: PDF, elements: Iterable[str] | None = None, *, others: Others = None
+    ) -> ClusterResult:
+        """Identify one G(r). `elements` are all of the sample's, if known.
+
+        A jointly trained bundle also takes the `others` it was trained on, such as "saxs".
+        """
+        return self._identify(pdf, self._metals(elements), others, None)[0]
+
+    def series(self, elements: Iterable[str] | None = None) -> "ClusterSeries":
+        """A finder for one sample's frames, which keeps its answer until the data speak against it."""
+        return ClusterSeries(self, self._metals(elements))
+
+    def structure(self, name: str) -> Cluster:
+        """The atoms of the cluster of this name."""
+        return self.bundle.cluster(name)
+
+    def explain(self, pdf: PDF, name: str, *, others: Others = None) -> "Explanation":
+        """The SHAP values behind the classifier's opinion of the named cluster, for this G(r)."""
+        from ._explain import explain
+
+        spectrum = measure(pdf, self._grid_of(pdf))
+        if spectrum is None:
+            raise InputError("this G(r) is zero everywhere; give one with a signal")
+        row = self._features(pdf, spectrum, others)
+        return explain(self.bundle, row[None], [self.bundle.index(name)])
+
+    def _metals(self, elements: Iterable[str] | None) -> frozenset[str]:
+        if self.settings.metals is not None:
+            return metals_among(self.settings.metals)
+        return metals_among([elements] if isinstance(elements, str) else elements or ())
+
+    def _grid_of(self, pdf: PDF) -> Grid:
+        r, grid = np.asarray(pdf.r, float), self._grid
+        if np.shape(pdf.g) != r.shape:
+            raise InputError("r and G differ in length; give one G for each r")
+        if grid is None or not np.array_equal(grid.r, r):
+            self._grid = grid = Grid(r)
+        return grid
+
+    def _features(self, pdf: PDF, spectrum: Spectrum, others: Others) -> np.ndarray:
+        filled = PDF(pdf.r, spectrum.g, pdf.qmin, spectrum.qmax)
+        return feature_row(self.bundle.probes, filled, others or {})
+
+    def _identify(
+        self, pdf: PDF, metals: frozenset[str], others: Others, previous: Fit | None
+    ) -> tuple[ClusterResult, Fit | None]:
+        grid = self._grid_of(pdf)
+        spectrum = measure(pdf, grid)
+        places, clusters, library = _offered(self.bundle, metals, grid.reach)
+        if spectrum is None or not clusters:
+            reason = "G(r) is zero everywhere"
+            if spectrum is not None:
+                reason = f"the catalogue has no cluster of {' or '.join(sorted(metals))} alone"
+            return ClusterResult((), (), True, np.nan, np.full(len(grid.r), np.nan), reason), None
+        classifier = self.bundle.forest.probabilities(self._features(pdf, spectrum, others))[places]
+        top, search = self.settings.top, Search(library, spectrum)
+        proposed = np.argsort(-classifier)[:_BY_CLASSIFIER].tolist()
+        singles = search.singles(max(_BY_CORRELATION, top), proposed)
+        mixture = compose(search, singles, self.settings.max_components, previous)
+        reason = doubt(search, mixture)
+        if reason:
+            mixture = singles[0]
+        result = report(search, grid, clusters, classifier, singles, top, mixture, reason)
+        return result, None if reason else mixture
+
+
+class ClusterSeries:
+    """One sample's frames, in order. The answers do not depend on how they are batched."""
+
+    def __init__(self, finder: ClusterFinder, metals: frozenset[str]) -> None:
+        self._finder, self._metals = finder, metals
+        self._previous: Fit | None = None
+
+    def __call__(self, pdfs: Iterable[PDF]) -> list[ClusterResult]:
+        """Identify the next frames."""
+        results = []
+        for pdf in pdfs:
+            result, self._previous = self._finder._identify(pdf, self._metals, None, self._previous)
+            results.append(result)
+        return results

@@ -1,0 +1,97 @@
+"""Turn fits into a result: curves in r, Rw, probabilities and shares."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ._fit import DILUTION, EXPANSION, SCALE, U
+from ._library import COUNTING_Q
+from ._results import Candidate, ClusterResult, Component
+from ._search import Fit, Search
+from ._spectrum import HIGHEST_QMIN, Grid
+from ._structure import Cluster
+from ._transform import Q_STEP, Q, to_r
+
+_TIED = 6.0  # of cost: odds of 20 to 1
+
+
+def report(
+    search: Search,
+    grid: Grid,
+    clusters: Sequence[Cluster],
+    classifier: np.ndarray,
+    singles: Sequence[Fit],
+    top: int,
+    mixture: Fit,
+    reason: str,
+) -> ClusterResult:
+    """Describe the first `top` of the single fits, and the mixture."""
+    spectrum, shown = search.spectrum, singles[:top]
+    ids = np.array([*(fit.ids[0] for fit in shown), *mixture.ids])
+    parameters = np.concatenate([*(fit.parameters for fit in shown), mixture.parameters])
+    f = search.library.curves(ids, parameters)
+    qmin = spectrum.qmin
+    if qmin is None:
+        qmin = _find_qmin(spectrum.f, f[len(shown) :].sum(axis=0))
+    f *= np.clip(np.minimum(Q - qmin, spectrum.qmax - Q) / Q_STEP + 0.5, 0, 1)
+    curves = to_r(f, *grid.shown_stencils)
+    lengths = np.linalg.norm(curves[len(shown) :], axis=1)
+    curves[len(shown)] = curves[len(shown) :].sum(axis=0)
+    curves, g = curves[: len(shown) + 1], spectrum.g[grid.shown] * grid.shown_fade
+    overlaps = np.maximum(np.vecdot(curves, g), 0)
+    scales = overlaps / (np.vecdot(curves, curves) + 1e-300)
+    rw = np.sqrt(np.maximum(1 - scales * overlaps / (g @ g), 0)).tolist()
+    fitted = np.full(len(grid.r), np.nan)
+    fitted[grid.shown] = curves[-1] * (scales[-1] * spectrum.size)
+
+    excess = _excess_costs(singles, spectrum.noise)
+    odds = np.exp(-excess / 2)
+    tied = excess < _TIED
+    tied[0] = tied[1:].any()
+    candidates = tuple(
+        Candidate(
+            clusters[i].name,
+            clusters[i].formula,
+            float(odds[n] / odds.sum()),
+            rw[n],
+            float(parameters[n, EXPANSION]),
+            float(parameters[n, U]),
+            float(classifier[i]),
+            bool(tied[n]),
+        )
+        for n, i in enumerate(ids[: len(shown)].tolist())
+    )
+    components = () if reason else _components(search, clusters, mixture, lengths)
+    return ClusterResult(candidates, components, bool(reason), rw[-1], fitted, reason)
+
+
+def _excess_costs(singles: Sequence[Fit], noise: float) -> np.ndarray:
+    """Costs above the best, discounted as far as the residual is misfit and not noise.
+
+    Misfit is correlated from point to point, so it carries fewer independent facts.
+    """
+    misfit = max(1 - noise / singles[0].square, 0)
+    return np.array([fit.cost - singles[0].cost for fit in singles]) / (1 + 4 * misfit**2)
+
+
+def _components(
+    search: Search, clusters: Sequence[Cluster], mixture: Fit, lengths: np.ndarray
+) -> tuple[Component, ...]:
+    library, p = search.library, mixture.parameters
+    dilution = 1 + p[:, DILUTION] * library.dilution[round(COUNTING_Q / Q_STEP)]
+    metal = p[:, SCALE] * dilution * library.metal_per_scale[list(mixture.ids)]
+    metal = metal / metal.sum() if metal.any() else metal * np.nan
+    components = (
+        Component(clusters[i].name, clusters[i].formula, signal, share)
+        for i, signal, share in zip(
+            mixture.ids, (lengths / lengths.sum()).tolist(), metal.tolist(), strict=True
+        )
+    )
+    return tuple(sorted(components, key=lambda component: -component.signal_share))
+
+
+def _find_qmin(measured: np.ndarray, model: np.ndarray) -> float:
+    """The Qmin at which cutting the model off leaves the least residual."""
+    low = Q < HIGHEST_QMIN + 0.2
+    saved = np.cumsum((measured[low] - model[low]) ** 2 - measured[low] ** 2)
+    return float(Q[saved.argmax()] + Q_STEP / 2)

@@ -1,0 +1,20 @@
+"""What a user can say about cluster identification."""
+
+from pydantic import Field
+
+from .._settings import Settings
+
+SHIPPED = "polyoxometalates"
+
+
+class ClusterSettings(Settings):
+    """How clusters are identified from G(r)."""
+
+    model: str = SHIPPED
+    """A shipped bundle's name, or a folder made by `phasewatch train clusters`."""
+    top: int = Field(5, ge=1, le=100)
+    """How many candidates are reported."""
+    metals: tuple[str, ...] | None = None
+    """Offer only clusters of these metals. By default the sample's; an empty list allows all."""
+    max_components: int = Field(3, ge=1, le=3)
+    """The most clusters in a mixture."""

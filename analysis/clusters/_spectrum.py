@@ -1,0 +1,150 @@
+"""A measured G(r), taken back to F(Q), where its noise is independent from point to point."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from .._data import PDF
+from .._errors import InputError
+from ._debye import TAPER
+from ._transform import Q_LIMIT, Q_STEP, REACH, Q, stencils, to_q
+
+R_MIN, R_MAX = 1.0, 20.0
+"""Å, the range of Rw. Below it a measured G(r) holds the errors of its reduction."""
+MAX_POINTS = 1_000_000
+
+_EDGE = 0.3  # Å⁻¹ next to Qmin and Qmax, which a finite r range blurs
+HIGHEST_QMIN = 2.0
+_MODEL_ERROR = 0.06  # of the rms signal
+_SOLVENT_Q = 3.0  # below it the solvent, restructured or badly subtracted, rivals the cluster
+_SMOOTH = np.exp(-0.5 * ((Q[::2, None] - Q[::2]) / 2.0) ** 2)
+
+
+class Grid:
+    """All that follows from the r values alone."""
+
+    def __init__(self, r: np.ndarray) -> None:
+        self.r = r.copy()
+        if r.ndim != 1 or not np.all(np.diff(r) > 0) or not np.all(np.isfinite(r)):
+            raise InputError("r does not rise from point to point; sort G(r) and drop repeats")
+        self.used = slice(*np.searchsorted(r, [0.0, 40.0]))
+        r = r[self.used]
+        if len(r) < 2 or r[0] > 3 or r[-1] < 5.9:
+            raise InputError("G(r) must cover 3 to 6 Å at least; give a wider range, with r in Å")
+        # Whole numbers, so that few sets of tables are ever built.
+        self.reach = min(REACH, float(int(r[-1] + 0.21)))
+        self.nyquist = np.pi / np.median(np.diff(r[r <= self.reach]).tolist() or [np.inf])
+        if self.nyquist < 8:
+            raise InputError("G(r) is too coarse to show a cluster; use an r step below 0.2 Å")
+        self.blind = max(R_MIN, float(r[0]))
+        fade = np.sin(np.pi / 2 * np.clip((self.reach - r) / TAPER, 0, 1)) ** 2
+        # Past a cluster's diameter there is only noise.
+        start = min(0.6 * r[-1], 20.0)
+        tail = np.sin(np.pi * np.clip((r - start) / (r[-1] - start), 0, 1))
+        bell = (
+            np.sin(np.pi * np.clip((r - self.blind) / (self.reach - self.blind), 0, 1) ** 0.7) ** 2
+        )
+        dr = np.gradient(r)
+        tail *= np.sqrt((fade**2 @ dr) / (tail**2 @ dr))
+        self.windows = np.array([fade, tail, bell]) * dr
+        self.stencils = stencils(r)
+        self.shown = slice(*np.searchsorted(self.r, [R_MIN - 1e-6, min(R_MAX, self.reach) + 1e-6]))
+        inner = slice(self.shown.start - self.used.start, self.shown.stop - self.used.start)
+        self.shown_fade = fade[inner]
+        self.shown_stencils = self.stencils[0][inner], self.stencils[1][inner]
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """F(Q) at every second point of `Q` from `first` on, ready for least squares."""
+
+    g: np.ndarray
+    """The G(r) that it came from, with its gaps filled, over `size`."""
+    size: float
+    f: np.ndarray
+    """On all of `Q`, unweighted."""
+    qmin: float | None
+    qmax: float
+    first: int
+    y: np.ndarray
+    """Weighted, and without what r below 1 Å can explain."""
+    weights: np.ndarray
+    blind: np.ndarray
+    """Orthonormal rows that span what was taken out of y."""
+    noise: float
+    """The part of y·y that noise accounts for."""
+    points: float
+    """How many of the points are independent."""
+
+
+def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
+    """Transform and weight a G(r). None if it is all zero."""
+    g = np.asarray(pdf.g, float)
+    known = np.isfinite(g)
+    if not known.all():
+        if known[grid.shown].mean() < 0.9:
+            raise InputError("over a tenth of G(r) is not a number; check its reduction")
+        g = np.interp(grid.r, grid.r[known], g[known])
+    size = np.abs(g[grid.shown]).max()
+    if size == 0:
+        return None
+    f, tail, bell = to_q(g[grid.used] / size, grid.windows, *grid.stencils)
+    qmax = min(pdf.qmax or _find_qmax(bell, grid.nyquist), grid.nyquist, Q_LIMIT)
+    qmin = HIGHEST_QMIN if pdf.qmin is None else max(pdf.qmin, 0.7)
+    if not qmax - qmin >= 3:
+        raise InputError(
+            f"Q from {qmin:.3g} to {qmax:.3g} Å⁻¹ is too narrow to show a cluster; check Qmin, Qmax"
+        )
+    first, last = int((qmin + _EDGE) / (2 * Q_STEP)) + 1, int((qmax - _EDGE) / (2 * Q_STEP)) + 1
+    band = slice(2 * first, 2 * last, 2)
+    blind, smooth, model_error = _band(first, last, grid.blind)
+    signal = f[band] - (blind @ f[band]) @ blind
+    noise = np.pi / 2 * (smooth @ np.abs(tail[band])) ** 2
+    weights = (noise + model_error * (signal @ signal / len(signal)) + 1e-30) ** -0.5
+    blind = blind * weights
+    blind = np.linalg.inv(np.linalg.cholesky(blind @ blind.T)) @ blind
+    y = signal * weights
+    y -= (blind @ y) @ blind
+    points = len(y) * (grid.reach - TAPER / 2 - grid.blind) / REACH
+    return Spectrum(
+        g / size,
+        size,
+        f,
+        pdf.qmin,
+        qmax,
+        first,
+        y.astype(np.float32),
+        weights.astype(np.float32),
+        blind.astype(np.float32),
+        float(noise @ weights**2) * (1 - len(blind) / len(y)),
+        points,
+    )
+
+
+@lru_cache(maxsize=256)
+def _band(first: int, last: int, blind: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The shapes of F(Q) that lie below r = `blind`, a smoother, and the model's own variance."""
+    q = Q[2 * first : 2 * last : 2]
+    _, sizes, shapes = np.linalg.svd(np.sin(np.outer(np.linspace(0, blind, 48), q)), False)
+    smooth = _SMOOTH[first:last, first:last]
+    return (
+        shapes[sizes > 0.1 * sizes[0]],
+        smooth / smooth.sum(axis=1, keepdims=True),
+        _MODEL_ERROR**2 * (1 + (_SOLVENT_Q / q) ** 6),
+    )
+
+
+def _find_qmax(f: np.ndarray, nyquist: float) -> float:
+    """Where F(Q) ends: its sharpest fall, or the limit of the grid if it has none."""
+    power = np.cumsum(f[nyquist > Q] ** 2)
+    width = int(1.5 / Q_STEP)
+    ends = np.arange(int(6 / Q_STEP), len(power) - 8)
+    below = (power[ends] - power[ends - width]) / width
+    above = (power[-1] - power[ends + 4]) / (len(power) - ends - 5)
+    fall = below / (above + 1e-3 * below + 1e-9 * power[-1] / len(power) + 1e-300)
+    if fall.max() < 30:
+        return Q_LIMIT
+    end = ends[np.flatnonzero(fall > 0.3 * fall.max())[-1]]
+    # Step back to where the last strong point is.
+    return float(Q[np.flatnonzero(f[:end] ** 2 >= 0.25 * (f[end - width : end] ** 2).mean())[-1]])
