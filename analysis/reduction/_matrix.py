@@ -1,0 +1,193 @@
+"""pyFAI's integration matrix, repacked so that a pixel costs the same at any bin count."""
+
+from __future__ import annotations
+
+import copy
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from ._geometry import check_geometry
+from ._kernel import sum_responses
+from ._settings import MAX_BINS, IntegrationSettings
+
+if TYPE_CHECKING:
+    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
+
+MAX_WEIGHTS = 600_000_000
+MATRIX_SETTINGS = {
+    "bins",
+    "polarisation",
+    "azimuth_range",
+    "geometry",
+    "incidence_angle",
+    "tilt_angle",
+    "sample_orientation",
+}
+
+
+class Matrix(NamedTuple):
+    """Where each pixel's counts go.
+
+    Bounding-box splitting gives a pixel a run of bins: one share to the first, one to the last,
+    and the rest evenly to those between. Pixels with the same run form a group. Group 0 is masked.
+    """
+
+    q: np.ndarray
+    """Å⁻¹, the centre of each bin."""
+    wavelength: np.ndarray
+    """Å, a scalar."""
+    group: np.ndarray
+    """Each pixel's group."""
+    head: np.ndarray
+    """Each pixel's share for the first bin of its run."""
+    tail: np.ndarray
+    """Each pixel's share for the last bin, 0 if there is only one."""
+    inverse: np.ndarray
+    """1 / each pixel's response (solid angle × polarisation × flat), 0 where masked."""
+    first: np.ndarray
+    """Each group's first bin."""
+    span: np.ndarray
+    """Each group's number of bins."""
+    responses: np.ndarray
+    """Each group's sums of response × head, response × tail, response and 1."""
+    mean_share: np.ndarray
+    """Each bin's Σ share² / Σ share, by which splitting lowers its variance."""
+
+
+def build_matrix(
+    ai: AzimuthalIntegrator,
+    shape: tuple[int, int],
+    mask: np.ndarray | None,
+    flat: np.ndarray | None,
+    settings: IntegrationSettings,
+) -> Matrix:
+    """Have pyFAI split the pixels and work out their responses."""
+    ai = private_copy(ai, shape)
+    response = ai.solidAngleArray(shape).astype(np.float32)
+    if settings.polarisation is not None:
+        response *= ai.polarization(shape, settings.polarisation)
+    if flat is not None:
+        response *= flat
+    masked = ~(np.isfinite(response) & (response > 1e-30))
+    for extra in (mask, ai.detector.mask, _shadow(ai, shape, settings)):
+        if extra is not None:
+            masked |= extra != 0
+    sector, outside = _sector(ai, shape, settings.azimuth_range)
+    masked |= outside
+    if masked.all():
+        raise InputError("every pixel is masked; check the mask, the flat and the azimuth range")
+
+    bins = settings.bins or _bins_of_a_pixel(ai, shape, masked)
+    _check_size(ai, shape, masked, bins)
+    engine = ai.setup_sparse_integrator(
+        shape, bins, masked.view(np.int8), None, sector, unit="q_A^-1", split="bbox", algo="CSC"
+    )
+    shares, bin_of, starts = (np.asarray(part) for part in engine.lut)
+    used = np.diff(starts).reshape(shape) > 0
+    if not used.any():
+        raise InputError("no pixel lies in the azimuth range; widen it")
+    begin, end = starts[:-1][used.ravel()], starts[1:][used.ravel()] - 1
+    first, span = bin_of[begin], bin_of[end] - bin_of[begin] + 1
+
+    runs = span.astype(np.int64) * bins + first
+    distinct = np.flatnonzero(np.bincount(runs))
+    # In order of Q, so that a row of pixels walks through the sums instead of jumping about.
+    distinct = distinct[np.argsort(distinct % bins, kind="stable")]
+    numbers = np.zeros(distinct.max() + 1, np.uint16 if distinct.size < 2**16 else np.uint32)
+    numbers[distinct] = np.arange(1, distinct.size + 1)
+
+    def on_frame(values: np.ndarray) -> np.ndarray:
+        spread = np.zeros(shape, values.dtype)
+        spread[used] = values
+        return spread
+
+    group, head = on_frame(numbers[runs]), on_frame(shares[begin])
+    tail, inverse = on_frame(shares[end] * (span > 1)), on_frame(1 / response[used])
+    return Matrix(
+        q=np.asarray(engine.bin_centers, float) / 10,
+        wavelength=np.array(ai.wavelength * 1e10),
+        group=group,
+        head=head,
+        tail=tail,
+        inverse=inverse,
+        first=np.append(0, distinct % bins),
+        span=np.append(0, distinct // bins),
+        responses=sum_responses(group, head, tail, inverse, distinct.size + 1),
+        mean_share=_mean_share(shares, bin_of, bins),
+    )
+
+
+def private_copy(ai: AzimuthalIntegrator, shape: tuple[int, int]) -> AzimuthalIntegrator:
+    """Copy the geometry for frames of this shape, without arrays cached for an older one."""
+    check_geometry(ai)
+    known = ai.detector.shape
+    if known is not None and tuple(known) != shape:
+        raise InputError(
+            f"the calibration is for frames of {known[0]}×{known[1]}, not {shape[0]}×{shape[1]}; "
+            "use the one made with this detector and binning"
+        )
+    fresh = copy.deepcopy(ai)
+    fresh.reset(collect_garbage=False)
+    if known is None:
+        fresh.detector.shape = fresh.detector.max_shape = shape
+    return fresh
+
+
+def _shadow(
+    ai: AzimuthalIntegrator, shape: tuple[int, int], settings: IntegrationSettings
+) -> np.ndarray | None:
+    if settings.geometry != "grazing":
+        return None
+    from pyFAI.units import get_unit_fiber
+
+    exit_angle = get_unit_fiber(
+        "exit_angle_vert_rad",
+        settings.incidence_angle,
+        settings.tilt_angle,
+        settings.sample_orientation,
+        angle_unit="deg",
+    )
+    return ai.array_from_unit(shape, "center", exit_angle) <= 0
+
+
+def _sector(
+    ai: AzimuthalIntegrator, shape: tuple[int, int], degrees: tuple[float, float] | None
+) -> tuple[tuple[float, float] | None, np.ndarray | bool]:
+    """Return the range for pyFAI, or a mask for one across ±180°, where pyFAI would stop short."""
+    if degrees is None or degrees[1] - degrees[0] >= 360:
+        return None, False
+    low, width = (degrees[0] + 180) % 360 - 180, (degrees[1] - degrees[0]) % 360
+    if low + width <= 180 and ai.chiDiscAtPi:
+        return (np.radians(low), np.radians(low + width)), False
+    return None, (ai.center_array(shape, "chi_deg") - low) % 360 > width
+
+
+def _pixels_across(ai: AzimuthalIntegrator, shape: tuple[int, int], masked: np.ndarray) -> float:
+    """The range of Q, in mean widths of a pixel's bounding box."""
+    q, half_width = (ai.array_from_unit(shape, kind, "q_A^-1") for kind in ("center", "delta"))
+    return max(float(np.ptp(q[~masked]) / (2 * half_width[~masked].mean())), 1.0)
+
+
+def _bins_of_a_pixel(ai: AzimuthalIntegrator, shape: tuple[int, int], masked: np.ndarray) -> int:
+    # Averaged round a ring, a square's bounding box is 4/π times as wide as its side.
+    return min(round(_pixels_across(ai, shape, masked) * 4 / np.pi) + 1, MAX_BINS)
+
+
+def _check_size(
+    ai: AzimuthalIntegrator, shape: tuple[int, int], masked: np.ndarray, bins: int
+) -> None:
+    most = (MAX_WEIGHTS / (~masked).sum() - 1) * _pixels_across(ai, shape, masked)
+    if bins > most:
+        raise InputError(f"{bins} bins split these pixels too finely; use at most {int(most)}")
+
+
+def _mean_share(shares: np.ndarray, bin_of: np.ndarray, bins: int) -> np.ndarray:
+    squares, plain = np.zeros(bins), np.zeros(bins)
+    piece = 1 << 22  # bincount copies its input at twice the width
+    for at in range(0, shares.size, piece):
+        some, where = shares[at : at + piece], bin_of[at : at + piece]
+        squares += np.bincount(where, some * some, bins)
+        plain += np.bincount(where, some, bins)
+    return squares / np.maximum(plain, 1e-30)

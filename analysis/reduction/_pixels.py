@@ -1,0 +1,64 @@
+"""Which pixels count: frames, masks and the values that detectors use as markers."""
+
+import numpy as np
+
+from .._errors import InputError
+
+MAX_PIXELS = 40_000_000
+MAX_MASKED = 0.6
+# Beyond this a square would overflow, and no detector counts so far.
+_HUGE = 1e18
+
+
+def as_image(array: np.ndarray, shape: tuple[int, int], what: str) -> np.ndarray:
+    """Return it as the kernels take it, which for a detector's own frame needs no copy."""
+    array = np.asarray(array)
+    if array.shape[-2:] != shape or array.size != shape[0] * shape[1]:
+        found = "×".join(map(str, array.shape)) or "a single value"
+        raise InputError(
+            f"the {what} is {found}, not {shape[0]}×{shape[1]}; "
+            f"use a {what} of this detector and binning"
+        )
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"the {what} holds {array.dtype}, not numbers; give a detector image")
+    plain = array.dtype.kind in "iu" or array.dtype == np.float64
+    dtype = array.dtype.newbyteorder("=") if plain else np.float32
+    image = np.ascontiguousarray(array, dtype).reshape(shape)
+    image.flags.writeable = False  # on our view only; numba would compile each kind apart
+    return image
+
+
+def as_mask(mask: np.ndarray, shape: tuple[int, int], nonzero: str | None) -> np.ndarray:
+    """Return True where masked, and refuse a mask that looks inverted."""
+    marked = as_image(mask, shape, "mask") != 0
+    if nonzero is None and marked.mean() > MAX_MASKED:
+        raise InputError(
+            f"the mask hides {marked.mean():.0%} of the frame, so it looks inverted; set "
+            "mask_nonzero (--mask-nonzero) to 'kept' if it is, or to 'masked' if that is meant"
+        )
+    return ~marked if nonzero == "kept" else marked
+
+
+def valid_range(image: np.ndarray, saturation: float | None) -> tuple[float, float]:
+    """Return the limits of a good pixel, low ≤ counts < high.
+
+    Counting detectors mark gaps and dead pixels with one or two negative values, while a frame
+    whose dark is already subtracted has many, and leaving those out would bias it.
+    """
+    whole = image.dtype.kind in "iu"
+    high = min(float(np.iinfo(image.dtype).max) if whole else _HUGE, saturation or _HUGE, _HUGE)
+    if image.dtype.kind == "u":
+        return 0.0, high
+    # Floats made from an Eiger's frames keep its marker, 2³² - 1.
+    sample = image[:: max(image.shape[0] // 24, 1) | 1]
+    if not whole and (sample == 2**32 - 1).any():
+        high = min(high, 2.0**32 - 1)
+    negative = sample[sample < 0]
+    if negative.size < 16:
+        marked = whole and (negative >= -2).all()
+    else:
+        counts = np.unique(negative[:: negative.size // 2000 + 1], return_counts=True)[1]
+        marked = np.sort(counts)[-2:].sum() > 0.99 * counts.sum()
+    if marked:
+        return 0.0, high
+    return (0.999 * float(np.iinfo(image.dtype).min) if whole else -_HUGE), high
