@@ -1,0 +1,104 @@
+"""Read a pattern from whichever kind of file holds it."""
+
+import dataclasses
+import logging
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from ...analysis import InputError, Pattern
+from ._axes import Radiation, make_pattern, parse_unit, parse_wavelength
+from ._bruker import UXD_DATA, read_uxd
+from ._columns import read_columns
+from ._gsas import BANK, read_gsas
+from ._panalytical import read_xrdml
+from ._rigaku import read_ras, read_rasx
+from ._scan import Scan
+from ._tables import read_text
+
+_log = logging.getLogger(__name__)
+_MALFORMED = (
+    ValueError,
+    LookupError,
+    ArithmeticError,
+    EOFError,
+    RuntimeError,
+    ElementTree.ParseError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def read_pattern(
+    path: str | os.PathLike[str], unit: str | None = None, wavelength: float | str | None = None
+) -> Pattern:
+    """Read a pattern. `unit` and `wavelength` (Å, or an anode) say only what the file does not."""
+    unit = None if unit is None else parse_unit(unit)
+    given = None if wavelength is None else parse_wavelength(wavelength)
+    try:
+        with np.errstate(all="ignore"):
+            scan = _read_scan(str(path))
+    except InputError:
+        raise
+    except _MALFORMED as error:
+        raise InputError(
+            f"{path} is damaged ({str(error)[:80]}); copy or export it again"
+        ) from error
+    unit = _settle_unit(scan.unit, unit, path)
+    radiation = _settle_radiation(scan.radiation, given, path)
+    try:
+        pattern = make_pattern(scan.x, scan.y, scan.sigma, unit=unit, wavelength=radiation)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return dataclasses.replace(pattern, **scan.stated)
+
+
+def _read_scan(path: str) -> Scan:
+    """Tell the format by content, since suffixes such as .raw and .dat mean many things."""
+    with Path(path).open("rb") as file:
+        if file.read(4) == b"PK\3\4":
+            return read_rasx(path)
+    text = read_text(path)
+    start = text[:20_000]
+    if "<xrdMeasurements" in start:
+        return read_xrdml(text, path)
+    if "*RAS_HEADER_START" in start:
+        return read_ras(text, path)
+    if "\n_" in start and UXD_DATA.search(start):
+        return read_uxd(text, path)
+    if "BANK" in start and BANK.search(start):
+        return read_gsas(text, path)
+    return read_columns(text, path)
+
+
+def _settle_unit(stated: str | None, given: str | None, path: object) -> str:
+    if stated == "q":
+        if not (given and given.startswith("q")):
+            raise InputError(f"{path} says Q but not its unit; give --unit q_A^-1 or q_nm^-1")
+        return given
+    unit = stated or given
+    if unit is None:
+        raise InputError(
+            f"{path} does not say whether its axis is Q or 2θ; give --unit q_A^-1, q_nm^-1, "
+            "or 2th_deg with --wavelength"
+        )
+    if given not in (None, unit):
+        _log.warning("%s states its axis as %s, which is used instead of %s", path, unit, given)
+    return unit
+
+
+def _settle_radiation(
+    stated: Radiation | None, given: Radiation | None, path: object
+) -> Radiation | None:
+    if stated is None or given is None:
+        return stated or given
+    if abs(stated.wavelength / given.wavelength - 1) > 1e-3:
+        message = "%s states a wavelength of %g Å, which is used instead of %g"
+        _log.warning(message, path, stated.wavelength, given.wavelength)
+    elif given.tube and not stated.tube:
+        return given  # a bare number leaves the doublet unsaid
+    return stated
