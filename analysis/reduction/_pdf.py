@@ -133,11 +133,11 @@ def _form_factors(q: np.ndarray, amounts: Mapping[str, float]) -> tuple[np.ndarr
 
 
 def _polynomials(q: np.ndarray, degree: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return orthonormal Q × polynomials, and weights that blend the two nearest whole degrees."""
-    top = math.ceil(degree)
+    """Return orthonormal polynomials through 0, and weights that blend two whole degrees."""
+    top = max(math.ceil(degree) - 1, 0)
     scaled = 2 * (q - q[0]) / (q[-1] - q[0]) - 1
     basis = np.linalg.qr(q[:, None] * np.polynomial.legendre.legvander(scaled, top))[0]
-    return basis, np.clip(degree + 1 - np.arange(basis.shape[1]), 0, 1)
+    return basis, np.clip(degree - np.arange(basis.shape[1]), 0, 1)
 
 
 def _even_grid(q: np.ndarray) -> np.ndarray:
