@@ -10,5 +10,7 @@ from ._mechanics import XYStage as XYStage
 from ._plans import take_dark as take_dark
 from ._plans import with_dark as with_dark
 from ._playback import play as play
+from ._samples import ChangingSolution as ChangingSolution
+from ._samples import ReactingPowder as ReactingPowder
 from ._wafer import WaferSample as WaferSample
 from ._wafer import simulate_wafer as simulate_wafer
