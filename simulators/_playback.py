@@ -1,191 +1,55 @@
 """An archived run, measured again: its readings come from devices, under a real RunEngine."""
 
 import time
-import uuid
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
-from copy import deepcopy
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import bluesky.plan_stubs as bps
 import bluesky.preprocessors as bpp
 from bluesky.utils import MsgGenerator
-from event_model import unpack_datum_page, unpack_event_page
 
-Document = dict[str, Any]
+from ._recording import Document, Recording, Stream
 
 
 def play(
-    documents: Iterable[tuple[str, Document]], *, speed: float | None = None, **metadata: Any
+    documents: Iterable[tuple[str, Document]],
+    callback: Callable[[str, Document], None] | None = None,
+    *,
+    speed: float | None = None,
 ) -> MsgGenerator[str]:
-    """A plan that repeats one recorded run, and returns the new run's uid.
+    """A plan that repeats one recorded run, whose uid becomes the new run's `replay_of`.
 
     Every stream, reading and configuration is repeated, and external files are referred to where
     they lie. `speed` is 1 for the recorded pace, 10 for ten times that, and None for flat out.
-    `metadata` is laid over the recorded start document, whose uid becomes `replay_of`.
+    `callback` gets the new documents with the recorded times, so that a dark is as old as it was.
     """
     documents = iter(documents)
     _, start = next(documents)
+    recorded_time = start["time"]
+
+    def measure() -> MsgGenerator[None]:
+        nonlocal recorded_time
+        declared: dict[str, Stream] = {}
+        offset = None
+        for stream, event in Recording().events(documents):
+            yield from bps.checkpoint()
+            recorded_time = event["time"]
+            if speed:
+                offset = time.monotonic() - recorded_time / speed if offset is None else offset
+                if (wait := offset + recorded_time / speed - time.monotonic()) > 0:
+                    yield from bps.sleep(wait)
+            if declared.get(stream.name) is not stream:
+                declared[stream.name] = stream
+                yield from bps.declare_stream(*stream.devices, name=stream.name)
+            yield from bps.create(stream.name)
+            for device in stream.devices:
+                device.event = event
+                yield from bps.read(device)
+            yield from bps.save()
+
+    def backdate(name: str, doc: Document) -> None:
+        if callback:
+            callback(name, {**doc, "time": recorded_time} if "time" in doc else doc)
+
     kept = {key: value for key, value in start.items() if key not in ("uid", "time")}
-    plan = _measure(_Recording().events(documents), speed)
-    return (yield from bpp.run_wrapper(plan, md={**kept, "replay_of": start["uid"], **metadata}))
-
-
-def _measure(events: Iterator[tuple["_Stream", Document]], speed: float | None) -> MsgGenerator:
-    declared: dict[str, _Stream] = {}
-    offset = None
-    for stream, event in events:
-        yield from bps.checkpoint()
-        if speed:
-            offset = time.monotonic() - event["time"] / speed if offset is None else offset
-            if (wait := offset + event["time"] / speed - time.monotonic()) > 0:
-                yield from bps.sleep(wait)
-        if declared.get(stream.name) is not stream:
-            declared[stream.name] = stream
-            yield from bps.declare_stream(*stream.devices, name=stream.name)
-        yield from bps.create(stream.name)
-        for device in stream.devices:
-            device.event = event
-            yield from bps.read(device)
-        yield from bps.save()
-
-
-class RecordedDevice:
-    """Stands in for one device of a descriptor, and reads what that device read."""
-
-    parent = None
-
-    def __init__(self, name: str, keys: Document, configuration: Document) -> None:
-        self.name, self._keys, self._configuration = name, keys, configuration
-        self.event: Document = {}
-
-    def describe(self) -> Any:
-        return deepcopy(self._keys)
-
-    def read(self) -> Any:
-        data, stamps = self.event["data"], self.event["timestamps"]
-        return {
-            key: {"value": data.get(key), "timestamp": stamps.get(key, 0.0)}
-            for key, described in self._keys.items()
-            if not _is_streamed(described)
-        }
-
-    def describe_configuration(self) -> Any:
-        return self._configuration.get("data_keys", {})
-
-    def read_configuration(self) -> Any:
-        stamps = self._configuration.get("timestamps", {})
-        return {
-            key: {"value": value, "timestamp": stamps.get(key, 0.0)}
-            for key, value in self._configuration.get("data", {}).items()
-        }
-
-    def collect_asset_docs(self) -> Iterator[tuple[str, Document]]:
-        for key in self._keys:
-            yield from self.event["assets"].pop(key, ())
-
-
-def _is_streamed(described: Document) -> bool:
-    return str(described.get("external")).startswith("STREAM")
-
-
-class _Stream:
-    """One recorded descriptor: its devices, and the parts of its events that have come so far."""
-
-    def __init__(self, descriptor: Document) -> None:
-        self.name = descriptor.get("name") or "primary"
-        self.keys = descriptor["data_keys"]
-        owners = {k: name for name, ks in descriptor.get("object_keys", {}).items() for k in ks}
-        configuration = descriptor.get("configuration", {})
-        grouped: dict[str, Document] = {name: {} for name in configuration}
-        for key, described in self.keys.items():
-            owner = described.get("object_name") or owners.get(key, key)
-            grouped.setdefault(owner, {})[key] = described
-        self.devices = [
-            RecordedDevice(name, keys, configuration.get(name, {}))
-            for name, keys in grouped.items()
-        ]
-        self.time = descriptor["time"]
-        self.events: deque[Document] = deque()
-        self.rows: dict[str, deque[tuple[str, int]]] = {
-            key: deque() for key, described in self.keys.items() if _is_streamed(described)
-        }
-
-    def take(self, forced: bool) -> Iterator[tuple[Document, dict[str, tuple[str, int]]]]:
-        """Events that are whole, each with its streamed rows; if `forced`, all that are left."""
-        if self.keys and len(self.rows) == len(self.keys):
-            # Such a stream may be a fly scan, so its events, if it has any, only tell the time.
-            self.time = self.events[-1]["time"] if self.events else self.time
-            blank = {"time": self.time, "data": {}, "timestamps": {}}
-            self.events = deque([blank] * min(map(len, self.rows.values())))
-        while self.events and ((whole := all(self.rows.values())) or forced):
-            rows = {key: rows.popleft() for key, rows in self.rows.items()} if whole else {}
-            yield self.events.popleft(), rows
-
-
-class _Recording:
-    """Gathers documents into whole events, each with the asset documents that it needs."""
-
-    def __init__(self) -> None:
-        self._streams: dict[str, _Stream] = {}
-        self._resources: dict[str, tuple[str, Document]] = {}
-        self._datums: dict[str, Document] = {}
-        self._renamed: dict[str, str] = defaultdict(lambda: str(uuid.uuid4()))
-        self._seen: set[str] = set()
-
-    def events(self, documents: Iterator[tuple[str, Any]]) -> Iterator[tuple[_Stream, Document]]:
-        for name, page in documents:
-            unpack = {"event_page": unpack_event_page, "datum_page": unpack_datum_page}.get(name)
-            for doc in unpack(page) if unpack else [page]:
-                if stream := self._absorb(name.removesuffix("_page"), doc):
-                    yield from self._whole(stream, forced=False)
-        for stream in self._streams.values():
-            yield from self._whole(stream, forced=True)
-
-    def _absorb(self, name: str, doc: Document) -> _Stream | None:
-        if name == "datum":
-            self._datums[doc["datum_id"]] = doc
-            return None
-        if doc["uid"] in self._seen:  # A transport may deliver a document twice.
-            return None
-        self._seen.add(doc["uid"])
-        if name == "descriptor":
-            self._streams[doc["uid"]] = _Stream(doc)
-        elif name in ("resource", "stream_resource"):
-            self._resources[doc["uid"]] = name, doc
-        stream = self._streams.get(doc.get("descriptor", ""))
-        if stream and name == "event":
-            stream.events.append(doc)
-        elif stream and name == "stream_datum" and doc["stream_resource"] in self._resources:
-            uid, indices = doc["stream_resource"], doc["indices"]
-            rows = stream.rows[self._resources[uid][1]["data_key"]]
-            rows += ((uid, index) for index in range(indices["start"], indices["stop"]))
-        return stream
-
-    def _whole(self, stream: _Stream, forced: bool) -> Iterator[tuple[_Stream, Document]]:
-        for event, rows in stream.take(forced):
-            data, assets = dict(event["data"]), {}
-            for key, value in event["data"].items():
-                if isinstance(value, str) and (datum := self._datums.get(value)):
-                    assets[key] = self._resource(datum["resource"])
-                    uid = self._renamed[datum["resource"]]
-                    data[key] = f"{uid}/{uuid.uuid4().hex}"
-                    assets[key].append(("datum", {**datum, "resource": uid, "datum_id": data[key]}))
-            for key, (resource, index) in rows.items():
-                assets[key] = self._resource(resource)
-                datum = {
-                    "uid": str(uuid.uuid4()),
-                    "stream_resource": self._renamed[resource],
-                    "descriptor": "",
-                    "indices": {"start": index, "stop": index + 1},
-                    "seq_nums": {"start": 0, "stop": 0},
-                }
-                assets[key].append(("stream_datum", datum))
-            yield stream, {**event, "data": data, "assets": assets}
-
-    def _resource(self, uid: str) -> list[tuple[str, Document]]:
-        """The resource under a new uid, the first time that it is needed."""
-        if uid in self._renamed or uid not in self._resources:
-            return []
-        name, doc = self._resources[uid]
-        return [(name, {**doc, "uid": self._renamed[uid]})]
+    plan = bpp.run_wrapper(measure(), md={**kept, "replay_of": start["uid"]})
+    return (yield from bpp.subs_wrapper(plan, backdate))

@@ -1,6 +1,6 @@
 """Raw runs, wherever they are kept, and how to choose among them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -46,6 +46,19 @@ class Archive:
         runs = [ArchivedRun(_start(entry), partial(self._read, entry)) for entry in found.values()]
         raw = [run for run in runs if "uid" in run.start and "raw_uid" not in run.start]
         return sorted(raw, key=lambda run: run.start["time"])
+
+    def documents(self, uid: str) -> Documents:
+        """Those of the run with this uid, or none if it is not here."""
+        entry = self._catalogue.get(uid)
+        return iter(()) if entry is None else self._read(entry)
+
+    def latest_before(self, when: float, fields: Mapping[str, Any]) -> str | None:
+        """The uid of the last run begun before `when` whose start document has these values."""
+        from tiled.queries import Key
+
+        same = [Key(f"start.{key}") == value for key, value in fields.items()]
+        runs = self.runs(Key("start.time") < when, *same)
+        return runs[-1].start["uid"] if runs else None
 
     def run(self, reference: str | int = -1) -> ArchivedRun:
         """The run with this scan_id, uid or start of a uid; -1 is the latest, -2 the one before."""

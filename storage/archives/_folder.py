@@ -37,7 +37,7 @@ def run_of_files(
     darks = [path for path in paths if kind == "frames" and _names.is_dark(path)]
     if len(darks) == len(paths):
         darks = []
-    lights = [path for path in paths if path not in set(darks)] if darks else paths
+    lights = [path for path in paths if not (darks and _names.is_dark(path))]
     heat = _names.temperatures(lights)
     items = [(path, {"file": path.name}) for path in lights]
     for (_, readings), temperature in zip(items, heat[0] if heat else (), strict=False):
@@ -48,10 +48,11 @@ def run_of_files(
 
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime) for path in paths]
     uid = str(uuid.uuid5(uuid.NAMESPACE_URL, repr((stamps, unit, wavelength))))
-    metadata = {"sample_name": paths[0].parent.name, "plan_name": "files"}
+    name = paths[0].stem if len(paths) == 1 else paths[0].resolve().parent.name
+    metadata: Document = {"sample_name": name, "plan_name": "files", "num_points": len(lights)}
     if kind == "frames":
-        if ponis := [str(file.absolute()) for file in files if file.suffix.lower() == ".poni"]:
-            metadata["poni_files"] = ponis  # pyright: ignore[reportArgumentType]
+        beside = sorted(paths[0].parent.iterdir())
+        metadata["poni_files"] = [str(file) for file in beside if file.suffix.lower() == ".poni"]
         body = partial(_frames, items, keys, paths, darks)
     else:
         from ..files import read_pattern, read_pdf

@@ -1,0 +1,40 @@
+"""A RunEngine for commands, where Ctrl-C means stop."""
+
+import io
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+
+from bluesky import RunEngine
+from bluesky.run_engine import TransitionError
+from bluesky.utils import DuringTask
+
+
+def command_engine() -> RunEngine:
+    """On Ctrl-C it aborts the run, stop document and all, and raises KeyboardInterrupt.
+
+    An ordinary RunEngine would pause and wait for a prompt that a command does not have.
+    """
+    return RunEngine(context_managers=[_abort_on_interrupt], during_task=DuringTask())
+
+
+@contextmanager
+def _abort_on_interrupt(engine: RunEngine) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def abort() -> None:
+        with suppress(TransitionError), redirect_stdout(io.StringIO()):  # It prints a notice.
+            engine.abort("interrupted with Ctrl-C")
+
+    aborting = threading.Thread(target=abort, daemon=True)
+    previous = signal.signal(signal.SIGINT, lambda *_: aborting.ident or aborting.start())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if aborting.ident:
+            aborting.join()
+            raise KeyboardInterrupt
