@@ -3,88 +3,79 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.random import Generator
 
-from ..analysis import InputError
 from ..analysis.regions import Points, Spread
-
-ELEMENTS = ("Fe", "Co", "Ni", "Cu", "Zn")
-RADIUS = 35.0  # mm
-Phase = Callable[[np.ndarray], np.ndarray]
-"""From the composition's offset to a pattern's strain, for each point."""
+from ._diagrams import direction, territories, tie_triangles, wafer_points
 
 
-def simulate_wafer(seed: int = 0, points: int = 600, elements: int = 3) -> Spread:
-    """Make a co-sputtered wafer that nobody has seen, of about `points` points."""
+def simulate_wafer(
+    seed: int = 0, points: int = 600, elements: int = 3, equilibrium: bool = False
+) -> Spread:
+    """Make a co-sputtered wafer that nobody has seen.
+
+    Its peaks shift with composition and vary with texture, over a background, counting noise
+    and often a substrate's peak and stray spots. As deposited it has 4 to 7 regions, of which
+    one may be a glass, a two-phase field, a twin of its neighbour with another cell, or two
+    islands. In `equilibrium` its compounds mix by the lever rule, with no sharp borders.
+    """
     rng = np.random.default_rng(seed)
-    points_ = wafer_points(points, elements)
-    space = points_.coordinates()
-    q = np.linspace(1.5, rng.uniform(3.5, 6.0), 900)
-    fwhm = np.exp(rng.uniform(np.log(0.015), np.log(0.06)))
-    labels, shares = territories(rng, space, int(rng.integers(4, 8)))
-    strain = rng.uniform(0.003, 0.012)
-    phases = [_phase(rng, q, space, fwhm, strain) for _ in range(shares.shape[1])]
-    patterns = list(phases)
-    kind = rng.random()
-    if kind < 0.5:  # a two-phase field, of the phases of its two nearest neighbours
+    layout = wafer_points(points, elements)
+    space = layout.coordinates()
+    q = np.linspace(2.0, rng.uniform(3.0, 6.0), 800)
+    fwhm = np.exp(rng.uniform(np.log(0.012), np.log(0.05)))
+    strain = rng.uniform(0.004, 0.02)
+    if equilibrium:
+        labels, shares = tie_triangles(rng, space, int(rng.integers(2, 4)))
+    else:
+        labels, shares = territories(rng, space, int(rng.integers(4, 8)))
+    seeds = rng.integers(2**32, size=shares.shape[1])
+    phases = [_phase(each, q, space, fwhm, strain) for each in seeds]
+    if not equilibrium:
         centres = np.array([space[labels == k].mean(axis=0) for k in range(len(phases))])
         a, b = np.argsort(np.linalg.norm(centres - centres[0], axis=1))[1:3]
-        lever = (space - centres[0]) @ (centres[a] - centres[b])
-        lever = np.clip(0.5 + 0.25 * lever / np.abs(lever[labels == 0]).max(), 0.25, 0.75)[:, None]
-        patterns[0] = lever * phases[a] + (1 - lever) * phases[b]
-    elif kind < 0.7:  # a glass
-        patterns[0] = 0.08 * _peak(q, np.full(len(space), 3.0), 0.7)
-    if rng.random() < 0.25 and len(phases) > 4:  # one region in two islands
-        patterns[-1] = patterns[-2]
-        labels = np.minimum(labels, len(phases) - 2)
-    film = sum(share[:, None] * pattern for share, pattern in zip(shares.T, patterns, strict=True))
-    film = film * np.exp(0.2 * space @ _direction(rng, space))[:, None]
-    signal = film + rng.uniform(0.02, 0.5) * np.exp(-(q - q[0]) / rng.uniform(1, 5))
-    if rng.random() < 0.5:  # the substrate's peak, and a stray spot here and there
-        substrate = _peak(q, np.full(len(space), rng.uniform(q[50], q[-50])), fwhm * 0.7)
-        signal += rng.uniform(1, 10) * rng.lognormal(0, 0.3, (len(space), 1)) * substrate
-        spots = _peak(q, rng.uniform(q[0], q[-1], len(space)), fwhm * 0.5)
-        signal += 3 * spots * (rng.random((len(space), 1)) < 0.03)
-    counts = np.exp(rng.uniform(np.log(200), np.log(10_000)))
-    return Spread(points_, q, rng.poisson(counts * signal), labels=labels)
+        oddity = rng.choice(["two phases", "glass", "twin", "islands"], p=[0.4, 0.2, 0.2, 0.2])
+        if oddity == "two phases":
+            lever = (space - centres[0]) @ (centres[a] - centres[b])
+            lever = np.clip(0.5 + 0.25 * lever / np.abs(lever[labels == 0]).max(), 0.25, 0.75)
+            phases[0] = lever[:, None] * phases[a] + (1 - lever[:, None]) * phases[b]
+        elif oddity == "glass":
+            phases[0] = 0.08 * _peak(q, np.full(len(space), 3.0), 0.7)
+        elif oddity == "twin":
+            phases[0] = _phase(seeds[a], q + rng.uniform(1, 3) * fwhm, space, fwhm, strain)
+        elif len(phases) > 4:
+            farthest = np.argmax(np.linalg.norm(centres - centres[0], axis=1))
+            phases[0], labels = phases[farthest], np.where(labels == 0, farthest, labels)
+    film = sum(share[:, None] * phase for share, phase in zip(shares.T, phases, strict=True))
+    thickness = np.exp(0.2 * space @ direction(rng, space))[:, None]
+    return Spread(layout, q, _measure(rng, q, film * thickness, fwhm), labels=labels)
 
 
-def wafer_points(points: int, elements: int) -> Points:
-    """Lay a square grid on a disc, with one sputter gun for each element round its rim."""
-    if not 2 <= elements <= len(ELEMENTS):
-        raise InputError(f"a simulated wafer has 2 to {len(ELEMENTS)} elements, not {elements}")
-    side = np.linspace(-RADIUS, RADIUS, int(np.sqrt(4 * points / np.pi)) + 3)
-    grid = np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2)
-    xy = grid[np.sort(np.argsort(np.hypot(*grid.T), kind="stable")[:points])]
-    angles = 2 * np.pi * np.arange(elements) / elements + 0.5
-    flux = np.exp(2 * xy @ np.array([np.cos(angles), np.sin(angles)]) / RADIUS)
-    return Points(flux, ELEMENTS[:elements], xy)
-
-
-def territories(rng: np.random.Generator, space: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Share the points among regions with curved borders. Return the labels and the shares."""
-    centres = [space[rng.integers(len(space))]]
-    while len(centres) < count:
-        gaps = np.linalg.norm(space[:, None] - np.array(centres), axis=2).min(axis=1) ** 4
-        centres.append(space[rng.choice(len(space), p=gaps / gaps.sum())])
-    distance = np.linalg.norm(space[:, None] - np.array(centres), axis=2)
-    distance *= rng.uniform(0.8, 1.25, count)
-    # The beam has a size, so a point on a border shows both sides.
-    shares = np.clip(1 - (distance - distance.min(axis=1, keepdims=True)) / rng.uniform(0.01, 0.1), 0, 1)
-    return distance.argmin(axis=1), shares / shares.sum(axis=1, keepdims=True)
-
-
-def _phase(rng: np.random.Generator, q: np.ndarray, space: np.ndarray, fwhm: float, strain: float) -> np.ndarray:
+def _phase(seed: int, q: np.ndarray, space: np.ndarray, fwhm: float, strain: float) -> np.ndarray:
     """One phase's pattern at every point: Vegard's law, a little anisotropy, and texture."""
-    lines = int(rng.integers(3, 13))
-    stretch = strain * rng.uniform(0.5, 1.5) * space @ _direction(rng, space)
+    rng = np.random.default_rng(seed)
+    lines = 2 + rng.poisson(2.5 * np.ptp(q))
+    stretch = strain * rng.uniform(0.3, 1.5) * space @ direction(rng, space)
     width = fwhm * rng.uniform(0.7, 1.5)
-    heights = rng.lognormal(0, 0.9, lines)
-    pattern = np.zeros((len(space), len(q)))
-    for centre, height in zip(rng.uniform(q[40], q[-40], lines), heights / heights.max(), strict=True):
-        texture = np.exp(0.3 * space @ _direction(rng, space) + rng.normal(0, 0.15, len(space)))
-        centres = centre * (1 + stretch * rng.uniform(0.8, 1.2))
+    heights = rng.lognormal(0, 1, lines)
+    places = 2.0 + np.ptp(q) * rng.uniform(0.05, 0.95, lines)
+    pattern = np.zeros((len(space), len(q)), np.float32)
+    for place, height in zip(places, heights / heights.max(), strict=True):
+        texture = np.exp(0.3 * space @ direction(rng, space) + rng.normal(0, 0.15, len(space)))
+        centres = place * (1 + stretch * rng.uniform(0.85, 1.15))
         pattern += height * texture[:, None] * _peak(q, centres, width)
     return pattern * rng.uniform(0.4, 1.0)
+
+
+def _measure(rng: Generator, q: np.ndarray, film: np.ndarray, fwhm: float) -> np.ndarray:
+    count = len(film)
+    signal = film + rng.uniform(0.02, 0.5) * np.exp(-(q - q[0]) / rng.uniform(1, 5))
+    if rng.random() < 0.5:
+        substrate = _peak(q, np.full(count, rng.uniform(q[50], q[-50])), 0.7 * fwhm)
+        signal += rng.uniform(1, 10) * rng.lognormal(0, 0.3, (count, 1)) * substrate
+        spots = _peak(q, rng.uniform(q[0], q[-1], count), 0.5 * fwhm)
+        signal += 3 * spots * (rng.random((count, 1)) < 0.03)
+    return rng.poisson(np.exp(rng.uniform(np.log(200), np.log(20_000))) * signal)
 
 
 def _peak(q: np.ndarray, centres: np.ndarray, fwhm: float) -> np.ndarray:
@@ -92,19 +83,15 @@ def _peak(q: np.ndarray, centres: np.ndarray, fwhm: float) -> np.ndarray:
     return 0.7 * np.exp2(-np.minimum(u, 60)) + 0.3 / (1 + u)
 
 
-def _direction(rng: np.random.Generator, space: np.ndarray) -> np.ndarray:
-    point = space[rng.integers(len(space))]
-    return point / (np.linalg.norm(point) or 1.0)
-
-
 class WaferSample:
     """The sample that shows whichever point of a spread the stage is at."""
 
     def __init__(self, spread: Spread, stage_position: Callable[[], tuple[float, float]]) -> None:
         self.spread = spread
-        self._position = stage_position
         self.xy = stage_positions(spread.points)
         """Where each point lies on the stage."""
+        self._q = spread.q
+        self._position = stage_position
 
     def point(self) -> int:
         """Return the point nearest the beam."""
@@ -112,7 +99,7 @@ class WaferSample:
 
     def __call__(self, q: np.ndarray) -> np.ndarray:
         """Return the intensity at `q` (Å⁻¹); beyond the spread's range, that at its end."""
-        return np.interp(q, self.spread.q, self.spread.intensity[self.point()])
+        return np.interp(q, self._q, self.spread.intensity[self.point()])
 
 
 def stage_positions(points: Points) -> np.ndarray:

@@ -1,2 +1,15 @@
+from ._growing import Choice as Choice
+from ._growing import GrowingMap as GrowingMap
+from ._mapping import map_spread as map_spread
+from ._measures import dissimilarity_matrix as dissimilarity_matrix
+from ._paper import embed as embed
+from ._paper import f_measure as f_measure
+from ._paper import fowlkes_mallows as fowlkes_mallows
+from ._paper import group_patterns as group_patterns
+from ._paper import instability as instability
+from ._phase_map import PhaseMap as PhaseMap
+from ._settings import Linkage as Linkage
+from ._settings import MapSettings as MapSettings
+from ._settings import Measure as Measure
 from ._spread import Points as Points
 from ._spread import Spread as Spread

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._errors import InputError
+from ._fiducials import to_stage
 
 MAX_POINTS = 100_000
-MAX_READINGS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,18 @@ class Points:
         composition, xy = (None if a is None else a[rows] for a in (self.composition, self.xy))
         return Points(composition, self.elements, xy)
 
+    def aligned(self, on_wafer: ArrayLike, on_stage: ArrayLike) -> "Points":
+        """Move positions on the wafer to the stage, given where its fiducial marks were found.
+
+        One mark shifts them; two also turn and scale them; three can show a mirror image.
+        """
+        if self.xy is None:
+            raise InputError("the points have no positions to align; give their x and y")
+        wafer, stage = _table(on_wafer, "mark"), _table(on_stage, "mark")
+        if wafer.shape != stage.shape or wafer.shape[1] != 2:
+            raise InputError("each mark needs an x and a y, on the wafer and on the stage")
+        return replace(self, xy=to_stage(self.xy, wafer, stage))
+
     def coordinates(self) -> np.ndarray:
         """Return the space in which maps are smooth, scaled to a root-mean-square radius of 1."""
         varied = self.composition is not None and np.ptp(self.composition, axis=0).any()
@@ -77,6 +90,8 @@ class Spread:
                 f"the intensities have shape {intensity.shape}, but there are {len(self.points)} "
                 f"points and {len(x)} values of x; give one pattern for each point"
             )
+        if x.max() <= 0 or (self.unit == "2th_deg" and x.max() >= 180):
+            raise InputError(f"an axis that ends at {x.max():g} is not {self.unit}; check the unit")
         x, columns = np.unique(x, return_index=True)
         if not np.array_equal(columns, np.arange(intensity.shape[1])):
             intensity = intensity[:, columns]
@@ -97,6 +112,11 @@ class Spread:
             raise InputError("a spread in 2θ needs its wavelength; give --wavelength")
         return 4 * np.pi * np.sin(np.radians(self.x / 2)) / self.wavelength
 
+    def shift_axis(self) -> tuple[np.ndarray, float]:
+        """Return an axis in proportion to Q, if the unit is known, and its mean slope against x."""
+        axis = np.sin(np.radians(self.x / 2)) if self.unit == "2th_deg" else self.x
+        return axis, float(np.ptp(axis) / np.ptp(self.x))
+
     def within(self, low: float, high: float) -> "Spread":
         """Keep the part of each pattern between two values of x."""
         kept = (self.x >= low) & (self.x <= high)
@@ -114,7 +134,7 @@ class Spread:
         return replace(self, points=points, intensity=self.intensity[rows], labels=labels)
 
 
-def _table(values: np.ndarray, what: str) -> np.ndarray:
+def _table(values: ArrayLike, what: str) -> np.ndarray:
     values = np.asarray(values, float)
     if values.ndim != 2 or not values.size:
         raise InputError(f"the {what}s must be a table with one row for each point")

@@ -1,9 +1,12 @@
 """Dynamic time warping of many pairs at once, one pair to a vector lane."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numba
 import numpy as np
 
 LANES = 64
+THREADED_CELLS = 2e8  # about 20 ms of work
 
 
 def warped_distances(rows: np.ndarray, columns: np.ndarray | None, reach: int) -> np.ndarray:
@@ -21,7 +24,13 @@ def warped_distances(rows: np.ndarray, columns: np.ndarray | None, reach: int) -
     lanes = np.ascontiguousarray(padded.reshape(blocks, LANES, length).transpose(0, 2, 1))
     out = np.zeros((len(rows), blocks * LANES), np.float32)
     reach = min(reach, length - 1)
-    _fill(rows, lanes, reach, columns is None, 0, 1, out)
+    task = (rows, lanes, reach, columns is None)
+    if out.size * length * (2 * reach + 1) < THREADED_CELLS:
+        _fill(*task, 0, 1, out)
+    else:
+        threads = numba.config.NUMBA_NUM_THREADS  # pyright: ignore[reportAttributeAccessIssue]
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda first: _fill(*task, first, threads, out), range(threads)))
     if columns is not None:
         return out[:, :count]
     upper = np.triu(out[:, :count], 1)

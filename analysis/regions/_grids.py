@@ -1,0 +1,37 @@
+"""Moving patterns between axes."""
+
+import numpy as np
+
+
+def fill_gaps(x: np.ndarray, intensities: np.ndarray) -> np.ndarray:
+    """Bridge unmeasured stretches with straight lines. A pattern with no readings becomes 0."""
+    filled = np.array(intensities, float)
+    measured = np.isfinite(filled)
+    for row in np.flatnonzero(~measured.all(axis=1)):
+        known = measured[row]
+        filled[row] = np.interp(x, x[known], filled[row, known]) if known.any() else 0
+    return filled
+
+
+def rebin(x: np.ndarray, intensities: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Average each pattern between `edges`, so that a coarser grid misses no narrow peak."""
+    bounds = np.r_[x[0], midpoints(x), x[-1]]
+    area = np.pad(np.cumsum(intensities * np.diff(bounds), axis=1), ((0, 0), (1, 0)))
+    return np.diff(interpolate(bounds, area, edges), axis=1) / np.diff(edges)
+
+
+def interpolate(x: np.ndarray, rows: np.ndarray, new_x: np.ndarray) -> np.ndarray:
+    """Interpolate every row linearly."""
+    place = np.interp(new_x, x, np.arange(len(x)))
+    left = np.minimum(place.astype(int), len(x) - 2)
+    return rows[:, left] * (left + 1 - place) + rows[:, left + 1] * (place - left)
+
+
+def midpoints(edges: np.ndarray) -> np.ndarray:
+    """Return the middle of each interval."""
+    return (edges[1:] + edges[:-1]) / 2
+
+
+def evenly_chosen(count: int, most: int) -> np.ndarray:
+    """Return at most `most` indices, spread over `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

@@ -1,0 +1,79 @@
+"""The dissimilarity that maps are made with, fitted to one spread's patterns."""
+
+import numpy as np
+
+from .._errors import InputError
+from ._grids import evenly_chosen
+from ._measures import compare
+from ._merging import Neighbourhood
+from ._peaks import PeakFilter
+from ._settings import MapSettings, Measure
+from ._shifts import estimate_drift
+from ._warping import warped_distances
+
+SHIFT_COST = 0.1
+"""The most that a shift within the window adds: less than a new phase would."""
+DISTINCT = 0.5
+"""The silhouette from which groups count as distinct, as is usual."""
+WARP_BIAS = 0.0
+LENGTHS = ("l1", "l2", "emd", "dtw")
+
+
+class Likeness:
+    """Turns patterns into features, and features into dissimilarities on the cosine's scale."""
+
+    def __init__(
+        self, q: np.ndarray, intensities: np.ndarray, space: np.ndarray, settings: MapSettings
+    ) -> None:
+        if settings.window is not None and settings.measure not in (None, "nc-dtw"):
+            raise InputError(f"a window is for nc-dtw alone; leave it out with {settings.measure}")
+        chosen = evenly_chosen(len(intensities), 300)
+        self.peaks = PeakFilter(q, intensities)
+        ratios, space = self.peaks(intensities[chosen]), space[chosen]
+        strong = self.peaks.features(ratios, faint=False)
+
+        step = self.peaks.strain_step * self.peaks.centre
+        drift = estimate_drift(strong, self.peaks.strain_step, space)
+        self.window = (np.ceil(drift) + 1) * step if settings.window is None else settings.window
+        """How far a peak at `peaks.centre` may move, in the unit of `q`."""
+        self._reach = round(self.window / step)
+
+        distinct = {
+            measure: Neighbourhood(self._compare(strong, None, measure), space).best_silhouette()
+            for measure in ("cosine", "nc-dtw")
+        }
+        self.gradual = len(chosen) >= 40 and distinct["nc-dtw"] < DISTINCT
+        """Whether the main peaks change gradually, so that only faint ones can show borders."""
+        # Warping joins a drifting region, but blurs a border where only the cell changes.
+        warp = settings.window is not None or distinct["nc-dtw"] > distinct["cosine"] - WARP_BIAS*(not settings.regions)
+        self.measure: Measure = settings.measure or ("nc-dtw" if warp else "cosine")
+
+        self._scale = 1.0
+        if self.measure not in ("cosine", "nc-dtw"):
+            few = self.peaks.features(ratios[evenly_chosen(len(ratios), 40)], self.gradual)
+            self._scale = (1 - few @ few.T).mean() / (self.matrix(few, None).mean() or 1.0)
+
+    def features(self, intensities: np.ndarray) -> np.ndarray:
+        """Return a unit vector for each pattern."""
+        blocks = np.array_split(intensities, -(-len(intensities) // 256))
+        return np.vstack([self.peaks.features(self.peaks(each), self.gradual) for each in blocks])
+
+    def matrix(self, rows: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
+        """Compare features with others, or with each other. The result is like a squared length."""
+        return self._scale * self._compare(rows, columns, self.measure)
+
+    def _compare(self, rows: np.ndarray, columns: np.ndarray | None, measure: Measure) -> np.ndarray:
+        if measure not in ("cosine", "nc-dtw"):
+            return compare(rows, columns, measure) ** (2 if measure in LENGTHS else 1)
+        others = rows if columns is None else columns
+        cosine = (1 - rows @ others.T).clip(0)
+        if measure == "cosine":
+            return cosine
+        warped = warped_distances(rows[:, :-1], None if columns is None else columns[:, :-1], self._reach)
+        return np.minimum(cosine, (warped + (rows[:, -1:] - others[:, -1]) ** 2) / 2 + SHIFT_COST)
+
+    def group(self, groups: Neighbourhood, regions: int | None) -> np.ndarray:
+        """Return the measured points' regions, from 0."""
+        labels = groups.cut(regions or groups.count())
+        # In a gradient, moving points to the nearest mean drags a border away from its place.
+        return labels if self.gradual else groups.refine(labels)
