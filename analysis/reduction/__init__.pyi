@@ -2,12 +2,17 @@ from ._background import Background as Background
 from ._background import RollingSum as RollingSum
 from ._background import Subtracted as Subtracted
 from ._background import subtract_background as subtract_background
+from ._calibration import CalibrationCheck as CalibrationCheck
+from ._calibration import check_calibration as check_calibration
 from ._composition import parse_composition as parse_composition
 from ._geometry import geometry_record as geometry_record
 from ._geometry import load_geometry as load_geometry
 from ._integrator import Integrator as Integrator
 from ._integrator import Reduced as Reduced
 from ._pdf import compute_pdf as compute_pdf
+from ._pixels import MAX_PIXELS as MAX_PIXELS
+from ._pixels import as_mask as as_mask
 from ._settings import BackgroundSettings as BackgroundSettings
 from ._settings import IntegrationSettings as IntegrationSettings
 from ._settings import PDFSettings as PDFSettings
+from ._threads import default_threads as default_threads

@@ -23,6 +23,8 @@ from ._threads import default_threads
 if TYPE_CHECKING:
     from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 
+    from ._automask import AutoMask
+
 
 @dataclass(frozen=True, eq=False)
 class Reduced:
@@ -76,11 +78,16 @@ class Integrator:
         self._dark = None if dark is None else as_image(np.array(dark), self.shape, "dark")
         self._matrix = cached_matrix(ai, self.shape, mask, flat, settings)
         self._matrix.q.flags.writeable = False  # every pattern shares it
-        self._used = self._matrix.responses[:, 3].sum()
+        self._used = self._matrix.responses[:, 2].sum().item()
         self._threads = settings.threads or default_threads()
         made = {"solid_angle": True, "flat": flat, "polarisation": settings.polarisation}
         self._corrections = frozenset(name for name, by in made.items() if by is not None)
-        self._sum = functools.partial(sum_frame, self._matrix, self._threads)
+        if settings.device == "cpu":
+            self._sum = functools.partial(sum_frame, self._matrix)
+        else:
+            from ._torch import TorchSums
+
+            self._sum = TorchSums(self._matrix, settings.device)
 
     @property
     def q(self) -> np.ndarray:
@@ -91,11 +98,21 @@ class Integrator:
         """Return the frame's pattern. A dark given here replaces the integrator's own."""
         return self.reduce(frame, dark).pattern
 
-    def reduce(self, frame: np.ndarray, dark: np.ndarray | None = None) -> Reduced:
-        """Return the frame's pattern, its preview, and whether it is saturated or unlit."""
+    def reduce(
+        self, frame: np.ndarray, dark: np.ndarray | None = None, threads: int | None = None
+    ) -> Reduced:
+        """Return the frame's pattern, its preview, and whether it is saturated or unlit.
+
+        `threads` replaces the settings' own, for a caller that works on several frames at once.
+        """
+        threads = threads or self._threads
         matrix, settings = self._matrix, self.settings
         frame, dark, limits = self._prepare(frame, dark)
-        sums = self._sum(frame, dark, limits)
+        sums = self._sum(frame, dark, None, limits, threads)
+        saturated = is_saturated(sums, self.shape, self._used)
+        if settings.automask:
+            skip = self._automask(frame, dark, limits, sums.preview, threads)
+            sums = self._sum(frame, dark, skip, limits, threads)
         kept = matrix.responses - sums.lost
         bins = Bins(*share_out(sums.groups, kept, matrix.first, matrix.span, matrix.q.size))
 
@@ -111,10 +128,21 @@ class Integrator:
             geometry=settings.geometry,
             corrections=self._corrections if dark is None else self._corrections | {"dark"},
         )
-        saturated = bool(is_saturated(sums, self.shape, self._used))
         subtracted = dark is not None or limits[0] < 0
         unlit = not saturated and (not bins.pixels.any() or has_no_beam(bins, spread, subtracted))
         return Reduced(pattern, sums.preview, saturated, unlit)
+
+    def automask(self, frame: np.ndarray, dark: np.ndarray | None = None) -> np.ndarray:
+        """Return True for the pixels that the `automask` setting leaves out of this frame."""
+        frame, dark, limits = self._prepare(frame, dark)
+        preview = self._sum(frame, dark, None, limits, self._threads).preview
+        return self._automask(frame, dark, limits, preview, self._threads) != 0
+
+    @functools.cached_property
+    def _automask(self) -> AutoMask:
+        from ._automask import AutoMask
+
+        return AutoMask(self._matrix, self.settings.automask == "spots")
 
     def _prepare(
         self, frame: np.ndarray, dark: np.ndarray | None

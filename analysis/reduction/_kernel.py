@@ -5,45 +5,70 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
+_INT = ir.IntType(32)
+
+
+def _element(context: Any, builder: Any, signature: Any, arguments: Any, position: int) -> Any:
+    """The address of `array[index]`, for the two arguments from `position` on."""
+    array_type, index_type = signature.args[position : position + 2]
+    array = context.make_array(array_type)(context, builder, arguments[position])
+    index = context.cast(builder, arguments[position + 1], index_type, types.intp)
+    return builder.gep(array.data, [index])
 
 
 @intrinsic
-def _add_four(context: Any, sums: Any, row: Any, terms: Any, column: Any) -> Any:
-    """`sums[row] += terms[4 * column:][:4]` as one vector add, which numba would not find."""
+def _add_pixel(typing: Any, sums: Any, into: Any, weights: Any, at: Any, value: Any) -> Any:
+    """With h, t, i = `weights[at:]`, add (vh, vt, v²i, v) to `sums[into:]` as one vector."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def address(position: int, lanes: ir.VectorType) -> Any:
-            array = context.make_array(signature.args[position])(
-                context, builder, arguments[position]
-            )
-            index = context.cast(
-                builder, arguments[position + 1], signature.args[position + 1], types.intp
-            )
-            start = builder.bitcast(array.data, lanes.as_pointer())
-            return builder.gep(start, [index], source_etype=lanes)
-
         doubles, floats = ir.VectorType(ir.DoubleType(), 4), ir.VectorType(ir.FloatType(), 4)
-        target = address(0, doubles)
-        added = builder.fpext(builder.load(address(2, floats), align=4, typ=floats), doubles)
-        total = builder.fadd(builder.load(target, align=8, typ=doubles), added)
+
+        def vector_at(position: int, kind: ir.VectorType) -> Any:
+            address = _element(context, builder, signature, arguments, position)
+            return builder.bitcast(address, kind.as_pointer())
+
+        def pick(left: Any, right: Any, *lanes: int) -> Any:
+            return builder.shuffle_vector(left, right, ir.VectorType(_INT, 4)(lanes))
+
+        one_value = builder.insert_element(floats(None), arguments[4], _INT(0))
+        values = pick(one_value, one_value, 0, 0, 0, 0)
+        weighted = builder.fmul(builder.load(vector_at(2, floats), align=4), values)
+        terms = pick(pick(weighted, builder.fmul(weighted, values), 0, 1, 6, 3), values, 0, 1, 2, 7)
+        target = vector_at(0, doubles)
+        total = builder.fadd(builder.load(target, align=8), builder.fpext(terms, doubles))
         builder.store(total, target, align=8)
         return context.get_dummy_value()
 
-    return types.void(sums, row, terms, column), generate
+    return types.void(sums, into, weights, at, value), generate
+
+
+@intrinsic
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. Past the end it does nothing."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        byte = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, _INT, _INT, _INT])
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(_element(context, builder, signature, arguments, 0), byte)
+        builder.call(call, [address, _INT(0), _INT(2), _INT(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate
 
 
 @_compiled
 def sum_rows(
     frame: np.ndarray,
     dark: np.ndarray | None,
+    skip: np.ndarray | None,
     limits: np.ndarray,
     group: np.ndarray,
-    head: np.ndarray,
-    tail: np.ndarray,
-    inverse: np.ndarray,
+    weights: np.ndarray,
     start: int,
     stop: int,
     step: int,
@@ -58,7 +83,6 @@ def sum_rows(
     width = frame.shape[1]
     low, high, dark_low, dark_high = limits
     zero, one = np.float32(0), np.float32(1)
-    terms = np.empty(4 * width, np.float32)
     values = np.empty(width, np.float32)
     bad = np.zeros(-(-width // 8) * 8, np.uint8)
     eights = bad.view(np.uint64)
@@ -66,7 +90,8 @@ def sum_rows(
     quarter = width // 4
     full = flanked = 0
     for y in range(start, stop):
-        row, groups, heads, tails, inverses = frame[y], group[y], head[y], tail[y], inverse[y]
+        row, groups, its_weights = frame[y], group[y], weights[3 * y * width :]
+        any_bad = False
         for x in range(width):
             value = np.float32(row[x])
             good = (value >= low) & (value < high)
@@ -74,65 +99,71 @@ def sum_rows(
                 pedestal = np.float32(dark[y, x])
                 good &= (pedestal >= dark_low) & (pedestal < dark_high)
                 value -= pedestal
-            used = inverses[x] > zero
+            if skip is not None:
+                good &= skip[y, x] == 0
+            used = groups[x] != 0
             value = value if good & used else zero
             values[x] = value
             bad[x] = used & ~good
+            any_bad |= used & ~good
             column_sum[x] += value
             column_count[x] += one if good & used else zero
-        for x in range(width):
-            value = values[x]
-            terms[4 * x] = value * heads[x]
-            terms[4 * x + 1] = value * tails[x]
-            terms[4 * x + 2] = value
-            terms[4 * x + 3] = value * value * inverses[x]
-        # Neighbours often share a group, and would wait for each other's sums.
-        for x in range(quarter):
-            for at in (x, x + quarter, x + 2 * quarter, x + 3 * quarter):
-                _add_four(sums, groups[np.uintp(at)], terms, at)  # type: ignore
-        for x in range(4 * quarter, width):
-            _add_four(sums, groups[x], terms, x)  # type: ignore
 
-        for word in range(eights.size):
+        for x in range(quarter):
+            _prefetch(its_weights, 3 * (width + 4 * x))
+            _prefetch(row, width + 4 * x)
+            _prefetch(groups, width + 4 * x)
+            if dark is not None:
+                _prefetch(dark, (y + 1) * width + 4 * x)
+            # Neighbours often share a group, and would wait for each other's sums.
+            for part in range(4):
+                at = np.uintp(x + part * quarter)
+                _add_pixel(sums, 4 * np.intp(groups[at]), its_weights, 3 * np.intp(at), values[at])
+        for x in range(4 * quarter, width):
+            _add_pixel(sums, 4 * np.intp(groups[x]), its_weights, 3 * x, values[x])
+
+        for word in range(eights.size if any_bad else 0):
             if eights[word]:
                 for x in range(8 * word, 8 * word + 8):
                     if bad[x]:
-                        _add_response(lost, groups[x], heads[x], tails[x], inverses[x])
+                        _add_response(lost, groups[x], its_weights, 3 * x)
                         if np.float32(row[x]) >= high:
                             full += 1
                             flanked += x > 0 and values[x - 1] > high / 4
 
         if (y + 1) % step == 0 or y + 1 == stop:
-            for block in range(preview.shape[1]):
-                total = count = zero
-                for x in range(np.uintp(block * step), np.uintp(min(block * step + step, width))):
-                    total += column_sum[x]
-                    count += column_count[x]
-                preview[y // step, block] = total / count
-            column_sum[:] = 0
-            column_count[:] = 0
+            _empty_into(preview[y // step], column_sum, column_count, step)
     return full, flanked
 
 
 @_compiled
-def _add_response(totals: np.ndarray, g: int, head: float, tail: float, inverse: float) -> None:
-    response = 1.0 / inverse
-    totals[g, 0] += response * head
-    totals[g, 1] += response * tail
-    totals[g, 2] += response
-    totals[g, 3] += 1.0
+def _empty_into(means: np.ndarray, sums: np.ndarray, counts: np.ndarray, step: int) -> None:
+    for block in range(means.size):
+        total = count = np.float32(0)
+        for x in range(np.uintp(block * step), np.uintp(min(block * step + step, sums.size))):
+            total += sums[x]
+            count += counts[x]
+        means[block] = total / count
+    sums[:] = 0
+    counts[:] = 0
+
+
+@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+def _add_response(totals: np.ndarray, g: int, weights: np.ndarray, at: int) -> None:
+    response = 1.0 / weights[at + 2]
+    totals[g, 0] += response * weights[at]
+    totals[g, 1] += response * weights[at + 1]
+    totals[g, 2] += 1.0
+    totals[g, 3] += response
 
 
 @_compiled
-def sum_responses(
-    group: np.ndarray, head: np.ndarray, tail: np.ndarray, inverse: np.ndarray, groups: int
-) -> np.ndarray:
+def sum_responses(group: np.ndarray, weights: np.ndarray, groups: int) -> np.ndarray:
     """Return what `lost` would hold if every pixel were bad."""
     totals = np.zeros((groups, 4))
-    for y in range(group.shape[0]):
-        for x in range(group.shape[1]):
-            if inverse[y, x] > 0:
-                _add_response(totals, group[y, x], head[y, x], tail[y, x], inverse[y, x])
+    for pixel, g in enumerate(group.ravel()):
+        if g:
+            _add_response(totals, g, weights, 3 * pixel)
     return totals
 
 
@@ -140,32 +171,28 @@ def sum_responses(
 def share_out(
     sums: np.ndarray, kept: np.ndarray, first: np.ndarray, span: np.ndarray, bins: int
 ) -> np.ndarray:
-    """Share the groups' sums among their bins.
-
-    The rows are each bin's counts, response, pixels, squared deviations and degrees of freedom.
-    """
+    """Share the groups' sums among their bins, and return the fields of `Bins`."""
     out = np.zeros((bins, 5))
     for g in range(1, first.size):
-        pixels = kept[g, 3]
+        head_counts, tail_counts, squares, counts = sums[g]
+        head_response, tail_response, pixels, response = kept[g]
         if pixels < 0.5:
             continue
-        counts, response = sums[g, 2], kept[g, 2]
-        squares = max(sums[g, 3] - counts * counts / response, 0.0)
+        squares = max(squares - counts * counts / response, 0.0)
         inner = 1.0 / max(span[g] - 2, 1)
-        inner_counts = (counts - sums[g, 0] - sums[g, 1]) * inner
-        inner_response = (response - kept[g, 0] - kept[g, 1]) * inner
         for k in range(span[g]):
             if k == 0:
-                its_counts, its_response = sums[g, 0], kept[g, 0]
+                its_counts, its_response = head_counts, head_response
             elif k == span[g] - 1:
-                its_counts, its_response = sums[g, 1], kept[g, 1]
+                its_counts, its_response = tail_counts, tail_response
             else:
-                its_counts, its_response = inner_counts, inner_response
-            share = its_response / response
+                its_counts = (counts - head_counts - tail_counts) * inner
+                its_response = (response - head_response - tail_response) * inner
+            share = its_response * (1 / response)
             b = np.uintp(first[g] + k)
             out[b, 0] += its_counts
             out[b, 1] += its_response
             out[b, 2] += share * pixels
             out[b, 3] += share * squares
             out[b, 4] += share * (pixels - 1)
-    return out.T
+    return out.T.copy()

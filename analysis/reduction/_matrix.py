@@ -40,20 +40,24 @@ class Matrix(NamedTuple):
     """Å, a scalar."""
     group: np.ndarray
     """Each pixel's group."""
-    head: np.ndarray
-    """Each pixel's share for the first bin of its run."""
-    tail: np.ndarray
-    """Each pixel's share for the last bin, 0 if there is only one."""
-    inverse: np.ndarray
-    """1 / each pixel's response (solid angle × polarisation × flat), 0 where masked."""
+    weights: np.ndarray
+    """`pixel_weights`, flat, with a spare at the end because the kernel loads four at a time."""
     first: np.ndarray
     """Each group's first bin."""
     span: np.ndarray
     """Each group's number of bins."""
     responses: np.ndarray
-    """Each group's sums of response × head, response × tail, response and 1."""
+    """Each group's sums of response × head, response × tail, 1 and response."""
     mean_share: np.ndarray
     """Each bin's Σ share² / Σ share, by which splitting lowers its variance."""
+
+    @property
+    def pixel_weights(self) -> np.ndarray:
+        """Each pixel's head (share for its first bin), tail (for its last) and 1 / response.
+
+        The response is solid angle × polarisation × flat.
+        """
+        return self.weights[:-1].reshape(*self.group.shape, 3)
 
 
 def build_matrix(
@@ -98,23 +102,19 @@ def build_matrix(
     numbers = np.zeros(distinct.max() + 1, np.uint16 if distinct.size < 2**16 else np.uint32)
     numbers[distinct] = np.arange(1, distinct.size + 1)
 
-    def on_frame(values: np.ndarray) -> np.ndarray:
-        spread = np.zeros(shape, values.dtype)
-        spread[used] = values
-        return spread
-
-    group, head = on_frame(numbers[runs]), on_frame(shares[begin])
-    tail, inverse = on_frame(shares[end] * (span > 1)), on_frame(1 / response[used])
+    group = np.zeros(shape, numbers.dtype)
+    group[used] = numbers[runs]
+    weights = np.zeros(3 * used.size + 1, np.float32)
+    for at, values in enumerate([shares[begin], shares[end] * (span > 1), 1 / response[used]]):
+        weights[at:-1:3][used.ravel()] = values
     return Matrix(
         q=np.asarray(engine.bin_centers, float) / 10,
         wavelength=np.array(ai.wavelength * 1e10),
         group=group,
-        head=head,
-        tail=tail,
-        inverse=inverse,
+        weights=weights,
         first=np.append(0, distinct % bins),
         span=np.append(0, distinct // bins),
-        responses=sum_responses(group, head, tail, inverse, distinct.size + 1),
+        responses=sum_responses(group, weights, distinct.size + 1),
         mean_share=_mean_share(shares, bin_of, bins),
     )
 

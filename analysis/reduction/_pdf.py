@@ -29,7 +29,8 @@ def compute_pdf(
     q, intensity = _bridge_gaps(pattern)
     transform = _transform(q.tobytes(), amounts, settings)
     fq = transform.reduce(intensity)
-    return PDF(transform.r, transform(fq), transform.qmin, transform.qmax, transform.q, fq)
+    g = transform(fq)
+    return PDF(transform.r, g, transform.qmin, transform.qmax, transform.q, fq, dict(amounts))
 
 
 def _bridge_gaps(pattern: Pattern) -> tuple[np.ndarray, np.ndarray]:

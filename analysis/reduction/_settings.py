@@ -26,7 +26,7 @@ class IntegrationSettings(Settings):
     saturation: float | None = Field(default=None, gt=0)
     """Pixels at or above this count are left out. By default, the top of the frame's type."""
     automask: bool | Literal["spots"] = False
-    """Mask zingers, dead pixels and shadows in each frame; with "spots", Bragg spots as well."""
+    """Mask zingers, dead pixels, shadows and stray spots; with "spots", the sample's spots too."""
     mask_nonzero: Literal["masked", "kept"] | None = None
     """What non-zero means in the mask. Unless given it is masked, for up to 60% of the frame."""
     geometry: Literal["transmission", "reflection", "grazing"] = "transmission"

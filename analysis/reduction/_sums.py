@@ -15,7 +15,7 @@ class Sums(NamedTuple):
     """All that is read from a frame."""
 
     groups: np.ndarray
-    """Each group's sums of counts × head, counts × tail, counts and counts² / response."""
+    """Each group's sums of counts × head, counts × tail, counts² / response and counts."""
     lost: np.ndarray
     """The part of `Matrix.responses` that belongs to this frame's bad pixels."""
     preview: np.ndarray
@@ -32,17 +32,22 @@ def preview_step(shape: tuple[int, ...]) -> int:
 
 
 def sum_frame(
-    matrix: Matrix, threads: int, frame: np.ndarray, dark: np.ndarray | None, limits: np.ndarray
+    matrix: Matrix,
+    frame: np.ndarray,
+    dark: np.ndarray | None,
+    skip: np.ndarray | None,
+    limits: np.ndarray,
+    threads: int,
 ) -> Sums:
     """Sum the pixels of `frame - dark` that lie within `limits` (low and high, for each)."""
     step = preview_step(frame.shape)
     pieces = row_pieces(frame.shape, step)
     preview = np.empty([-(-side // step) for side in frame.shape], np.float32)
-    pixels = matrix.group, matrix.head, matrix.tail, matrix.inverse
+    pixels = frame, dark, skip, limits, matrix.group, matrix.weights
 
     def work(piece: int) -> tuple[np.ndarray, int, int]:
         both = _aligned_zeros(matrix.first.size)
-        counts = sum_rows(frame, dark, limits, *pixels, *pieces[piece], step, *both, preview)
+        counts = sum_rows(*pixels, *pieces[piece], step, *both, preview)
         return both, *counts
 
     (total, full, flanked), *others = share_work(work, len(pieces), threads)

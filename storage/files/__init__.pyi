@@ -1,10 +1,13 @@
 from ._axes import make_pattern as make_pattern
+from ._frames import count_frames as count_frames
 from ._frames import iter_frames as iter_frames
 from ._frames import read_frame as read_frame
 from ._frames import read_mask as read_mask
 from ._patterns import read_pattern as read_pattern
 from ._pdfs import read_pdf as read_pdf
 from ._pdfs import write_pdf as write_pdf
+from ._stacks import MAX_PIXELS as MAX_PIXELS
 from ._tables import Table as Table
 from ._tables import read_table as read_table
+from ._writing import PATTERN_SUFFIXES as PATTERN_SUFFIXES
 from ._writing import write_pattern as write_pattern

@@ -1,25 +1,27 @@
-"""Detector images: TIFF, HDF5 and NeXus, .npy, and whatever else fabio reads."""
+"""Detector images: TIFF, HDF5 and NeXus, .npy, and whatever else fabio reads.
+
+Wherever a path is taken, `file.h5::/dataset` picks a dataset.
+"""
 
 import contextlib
-import math
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ...analysis import InputError
+from ._stacks import Stack, check_shape, stack_of
 
-MAX_PIXELS = 40_000_000
 
-
-def read_frame(path: str | os.PathLike[str]) -> np.ndarray:
-    """Read a file that holds one image. `file.h5::/dataset` picks a dataset."""
-    with contextlib.closing(iter_frames(path)) as frames:
-        first, second = next(frames), next(frames, None)
-    if second is not None:
-        raise InputError(f"{path} holds several frames; give a file with one")
-    return first
+def read_frame(path: str | os.PathLike[str], index: int | None = None) -> np.ndarray:
+    """Read a file's only image, or the one at `index`, counted from 0."""
+    with _open(path) as stack:
+        if index is None and stack.frames > 1:
+            raise InputError(f"{path} holds {stack.frames} frames; give a file with one")
+        if not 0 <= (index or 0) < stack.frames:
+            raise InputError(f"{path} has no frame {index}; it holds {stack.frames}")
+        return _image(stack.read(index or 0), path)
 
 
 def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
@@ -27,29 +29,45 @@ def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
     return read_frame(path) != 0
 
 
-def iter_frames(path: str | os.PathLike[str]) -> Generator[np.ndarray, None, None]:
-    """Yield a file's images one at a time. `file.h5::/dataset` picks a dataset."""
+def iter_frames(path: str | os.PathLike[str]) -> Iterator[np.ndarray]:
+    """Yield a file's images one at a time."""
+    with _open(path) as stack:
+        for index in range(stack.frames):
+            yield _image(stack.read(index), path)
+
+
+def count_frames(path: str | os.PathLike[str]) -> int:
+    """Return how many images a file holds, from its headers."""
+    with _open(path) as stack:
+        return stack.frames
+
+
+def _image(array: np.ndarray, path: object) -> np.ndarray:
+    if array.ndim != 2 or array.dtype.kind not in "biuf":
+        raise InputError(f"{path} is not a detector image; give one of plain counts")
+    return array
+
+
+@contextlib.contextmanager
+def _open(path: str | os.PathLike[str]) -> Iterator[Stack]:
     name, _, dataset = (str(path), "", "") if Path(path).exists() else str(path).partition("::")
     with Path(name).open("rb") as file:
         magic = file.read(8)
-    if magic[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
-        frames = _tiff_frames(name)
-    elif magic.startswith(b"\x89HDF"):
-        from ._hdf5 import hdf5_frames
-
-        frames = hdf5_frames(name, dataset)
-    elif magic.startswith(b"\x93NUMPY"):
-        frames = _npy_frames(name)
-    else:
-        frames = _fabio_frames(name)
-    found = False
     try:
-        for frame in frames:
-            check_shape(frame.shape, name)
-            if frame.ndim != 2 or frame.dtype.kind not in "biuf":
-                raise InputError(f"{name} is not a detector image; give one of plain counts")
-            found = True
-            yield frame
+        if magic[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
+            opened = _open_tiff(name)
+        elif magic.startswith(b"\x89HDF"):
+            from ._hdf5 import open_hdf5
+
+            opened = open_hdf5(name, dataset)
+        elif magic.startswith(b"\x93NUMPY"):
+            opened = contextlib.nullcontext(stack_of([np.load(name, mmap_mode="r")], name))
+        else:
+            opened = _open_with_fabio(name)
+        with opened as stack:
+            if not stack.frames:
+                raise EOFError("it holds no frame")
+            yield stack
     except InputError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
@@ -57,49 +75,43 @@ def iter_frames(path: str | os.PathLike[str]) -> Generator[np.ndarray, None, Non
         raise InputError(
             f"{name} is truncated, damaged or not an image ({cause}); copy or save it again"
         ) from error
-    if not found:
-        raise InputError(f"{name} holds no frame; it may be truncated, so copy it again")
 
 
-def check_shape(shape: tuple[int, ...], origin: str) -> None:
-    """Refuse a frame that is too large, before it is read."""
-    if not 0 < math.prod(shape) <= MAX_PIXELS:
-        raise InputError(
-            f"{origin} has frames of shape {shape}; give images of up to {MAX_PIXELS:,} pixels"
-        )
-
-
-def _tiff_frames(path: str) -> Iterator[np.ndarray]:
+@contextlib.contextmanager
+def _open_tiff(path: str) -> Iterator[Stack]:
     import tifffile
 
     with tifffile.TiffFile(path) as tiff:
-        for page in tiff.pages:
-            key = page.keyframe
-            assert key is not None
-            if key.is_reduced:
-                continue  # a thumbnail
-            check_shape(key.shape, path)
-            if key.compression not in tifffile.TIFF.DECOMPRESSORS:
-                yield from _fabio_frames(path)  # LZW, for which tifffile needs another package
-                return
-            image = page.asarray(maxworkers=1)
-            # tifffile saves a stack of three or four as the colour planes of one page.
-            yield from image if image.ndim == 3 and key.planarconfig == 2 else [image]
+        pages, first = tiff.pages, tiff.pages.first
+        check_shape(first.shape, path)
+
+        def read(index: int) -> np.ndarray:
+            check_shape(pages[index].shape, path)
+            return pages[index].asarray(maxworkers=1)
+
+        if first.compression not in tifffile.TIFF.DECOMPRESSORS:
+            with _open_with_fabio(path) as stack:  # LZW, for which tifffile needs another package
+                yield stack
+        elif first.ndim == 3 and first.planarconfig == 2:
+            yield stack_of([read(0)], path)  # a stack of three or four, saved as colour planes
+        elif len(pages) == 2 and pages[1].shape != first.shape:
+            yield Stack(1, read)  # the other is a thumbnail
+        else:
+            yield Stack(len(pages), read)
 
 
-def _npy_frames(path: str) -> Iterator[np.ndarray]:
-    stack = np.load(path, mmap_mode="r")
-    check_shape(stack.shape[-2:], path)
-    for index in np.ndindex(stack.shape[:-2]):
-        yield np.array(stack[index])
-
-
-def _fabio_frames(path: str) -> Iterator[np.ndarray]:
+@contextlib.contextmanager
+def _open_with_fabio(path: str) -> Iterator[Stack]:
     import fabio
 
     with fabio.open(path) as image:
-        for frame in image.frames():
+
+        def read(index: int) -> np.ndarray:
+            frame = image.get_frame(index) if index else image
             check_shape(frame.shape, path)
+            data = frame.data
             if getattr(image, "incomplete_file", False):
                 raise EOFError("it ends early")
-            yield frame.data
+            return data
+
+        yield Stack(image.nframes, read)

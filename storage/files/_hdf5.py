@@ -1,26 +1,25 @@
 """Find the frames in an HDF5 or NeXus file."""
 
+import contextlib
 import math
 import re
 from collections.abc import Iterator
 
 import h5py
 import hdf5plugin  # noqa: F401  (registers the detectors' compression filters)
-import numpy as np
 
 from ...analysis import InputError
-from ._frames import check_shape
+from ._stacks import Stack, stack_of
 
 MIN_SIDE = 16
 
 
-def hdf5_frames(path: str, name: str) -> Iterator[np.ndarray]:
-    """Yield the frames of the dataset `name`, or of the one that holds the detector's images."""
-    with h5py.File(path, "r", locking=False) as file:
-        for dataset in [_named(file, name)] if name else _eiger_parts(file) or [_largest(file)]:
-            check_shape(dataset.shape[-2:], path)
-            for index in np.ndindex(dataset.shape[:-2]):
-                yield dataset[index]
+@contextlib.contextmanager
+def open_hdf5(path: str, name: str) -> Iterator[Stack]:
+    """Open the dataset `name`, or the one that holds the detector's images."""
+    with h5py.File(path, "r", swmr=True) as file:  # a detector may still be writing it
+        parts = [_named(file, name)] if name else _eiger_parts(file) or [_largest(file)]
+        yield stack_of(parts, path)
 
 
 def _named(file: h5py.File, name: str) -> h5py.Dataset:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...analysis import PDF, InputError
+from ...analysis.reduction import parse_composition
 from ._axes import MAX_POINTS, ascending
 from ._headers import axis_of_label
 from ._tables import read_table
@@ -41,7 +42,15 @@ def read_pdf(path: str | os.PathLike[str]) -> PDF:
     if rows.size < 2:
         raise InputError(f"{path} has fewer than two points; check that it is complete")
     qmin, qmax = _setting(header, "qmin"), _setting(header, "qmax") or None
-    return PDF(r[rows], g[rows], qmin, qmax)
+    return PDF(r[rows], g[rows], qmin, qmax, composition=_composition(header))
+
+
+def _composition(header: str) -> dict[str, float] | None:
+    found = re.search(r"(?m)^[# ]*composition *= *(.+)", header)
+    try:
+        return parse_composition(found[1]) if found else None
+    except InputError:
+        return None  # a remark; G(r) is as good without it
 
 
 def _setting(header: str, name: str) -> float | None:
@@ -54,7 +63,7 @@ def write_pdf(
 ) -> None:
     """Write G(r), F(Q) or S(Q), as the suffix says: .gr, .fq or .sq.
 
-    `header` adds settings under PDFgetX3's names, such as composition, bgscale and rpoly.
+    `header` adds settings under PDFgetX3's names, such as bgscale and rpoly.
     """
     kind = Path(path).suffix.lower()[1:]
     if kind not in _LABELS:
@@ -71,6 +80,7 @@ def write_pdf(
         "version": "phasewatch, format 1, in the layout of PDFgetX3",
         "outputtype": kind,
         "mode": "xray",
+        "composition": pdf.composition,
         **(header or {}),
         "qmin": pdf.qmin,
         "qmax": pdf.qmax,

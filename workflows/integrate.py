@@ -1,0 +1,113 @@
+"""Frame files to pattern files."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..analysis import InputError
+from ..analysis.reduction import IntegrationSettings, Integrator, Reduced
+from ..storage.files import (
+    PATTERN_SUFFIXES,
+    count_frames,
+    iter_frames,
+    read_frame,
+    read_mask,
+    write_pattern,
+)
+
+
+@dataclass(frozen=True)
+class Integrated:
+    """One pattern that was written."""
+
+    file: Path
+    frame: int
+    """Its place in the file, from 0."""
+    output: Path
+    status: str
+    """As in `Result`: ok, saturated or no beam."""
+
+
+def integrate_files(
+    files: Sequence[Path],
+    poni: Path,
+    output: Path,
+    settings: IntegrationSettings,
+    *,
+    dark: Path | None = None,
+    mask: Path | None = None,
+    flat: Path | None = None,
+    unit: str = "q_A^-1",
+    suffix: str = ".xye",
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+) -> Iterator[Integrated | Exception]:
+    """Write a pattern for each frame, and yield it, or the error of a file that cannot be used.
+
+    `output` is a folder or a file's name, to which each frame's is added if there are several.
+    """
+    poni.stat()  # a missing calibration is one error, not one a frame
+    images: dict[str, Any] = {
+        "dark": None if dark is None else _mean_frame(dark),
+        "mask": None if mask is None else read_mask(mask),
+        "flat": None if flat is None else read_frame(flat),
+    }
+    names = _Names(output, suffix, several=len(files) > 1)
+    integrate: Integrator | None = None
+    for done, file in enumerate(files):
+        progress("Integrating", done, len(files))
+        try:
+            in_stack = count_frames(file) > 1
+            for index, frame in enumerate(iter_frames(file)):
+                try:
+                    integrate = integrate or Integrator(
+                        poni, frame.shape, settings=settings, **images
+                    )
+                    reduced = integrate.reduce(frame)
+                except InputError as error:
+                    raise InputError(f"{file}: {error}") from None
+                path = names.take(file, index if in_stack else None)
+                write_pattern(path, reduced.pattern, unit)
+                yield Integrated(file, index, path, _status(reduced))
+        except (InputError, OSError) as error:
+            yield error
+
+
+def _mean_frame(path: Path) -> np.ndarray:
+    frames = iter_frames(path)
+    total, count = next(frames), 1
+    for frame in frames:
+        total, count = np.add(total, frame, dtype=float), count + 1
+    return total if count == 1 else total / count
+
+
+def _status(reduced: Reduced) -> str:
+    return "saturated" if reduced.saturated else "no beam" if reduced.no_beam else "ok"
+
+
+class _Names:
+    """Output paths, each used once."""
+
+    def __init__(self, output: Path, suffix: str, several: bool) -> None:
+        named = output.suffix.lower() in PATTERN_SUFFIXES and not output.is_dir()
+        if not named and output.suffix.lower() in (".dat", ".txt", ".csv", ".gr", ".tif", ".tiff"):
+            raise InputError(f"cannot write {output}; name a folder, or a .xye, .xy or .chi file")
+        self._folder = output.parent if named else output
+        self._prefix = output.stem if named else ""
+        self._suffix = output.suffix if named else suffix
+        self._by_source = several or not named
+        self._taken: set[str] = set()
+
+    def take(self, source: Path, index: int | None) -> Path:
+        stem = Path(str(source).partition("::")[0]).stem if self._by_source else ""
+        parts = self._prefix, stem, "" if index is None else f"{index:04d}"
+        name = base = "_".join(filter(None, parts))
+        repeats = itertools.count(2)
+        while name.casefold() in self._taken:  # the same name in two folders
+            name = f"{base}-{next(repeats)}"
+        self._taken.add(name.casefold())
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return self._folder / (name + self._suffix)
