@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError
+from ._distortions import distortion_modes
 from ._forest import Forest
 from ._settings import SHIPPED
 from ._structure import Cluster
@@ -29,6 +30,8 @@ class Bundle:
 
     folder: Path
     clusters: tuple[Cluster, ...]
+    modes: np.ndarray
+    """Each cluster's `distortion_modes`."""
     forest: Forest
     manifest: Mapping[str, Any]
     """Its format_version, names, recipe, scores and credits."""
@@ -97,12 +100,13 @@ def _read(folder: Path, text: bytes) -> Bundle:
             Cluster(name, tuple(elements.tolist()), xyz)
             for name, elements, xyz in zip(manifest["names"], *parts, strict=True)
         )
+        modes = arrays["modes"].astype(np.float32)
         forest = Forest(**np.load(io.BytesIO(trees)))
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{folder} is damaged or is not a cluster bundle; {remedy}") from error
-    return Bundle(folder, clusters, forest, manifest, hashlib.sha256(text).hexdigest()[:16])
+    return Bundle(folder, clusters, modes, forest, manifest, hashlib.sha256(text).hexdigest()[:16])
 
 
 def save_bundle(
@@ -119,6 +123,9 @@ def save_bundle(
         sizes=[len(cluster.elements) for cluster in clusters],
         elements=np.concatenate([cluster.elements for cluster in clusters]),
         xyz=np.concatenate([cluster.xyz for cluster in clusters]).astype(np.float32),
+        modes=np.array(
+            [distortion_modes(c, about["recipe"]["probes"][0]) for c in clusters], np.float16
+        ),
     )
     np.savez_compressed(folder / "forest.npz", **vars(forest))
     for n, booster in enumerate(boosters):

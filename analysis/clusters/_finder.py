@@ -1,6 +1,7 @@
 """G(r) in, clusters out."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, cast
 
@@ -14,11 +15,11 @@ from ._features import feature_row
 from ._library import Library
 from ._report import report
 from ._results import ClusterResult
-from ._search import Fit, Search
+from ._search import Search
 from ._settings import ClusterSettings
 from ._spectrum import Grid, Spectrum, measure
 from ._structure import Cluster, metals_among
-from ._verdict import compose, doubt
+from ._verdict import Memory, compose, doubt
 
 if TYPE_CHECKING:
     from ._explain import Explanation
@@ -29,14 +30,14 @@ _BY_CLASSIFIER = 3
 Others = Mapping[str, PDF | Pattern] | None
 
 
-@lru_cache(maxsize=6)
-def _offered(
-    bundle: Bundle, metals: frozenset[str], reach: float
-) -> tuple[np.ndarray, list[Cluster], Library]:
-    """The clusters of these metals (all, if none): their places, themselves and their tables."""
+@lru_cache(maxsize=4)
+def _offered(bundle: Bundle, metals: frozenset[str], reach: float) -> tuple[np.ndarray, Library]:
+    """The clusters of these metals (all, if none): their places in the catalogue, and their tables."""
     places = [n for n, c in enumerate(bundle.clusters) if not metals or set() < c.metals <= metals]
     clusters = [bundle.clusters[n] for n in places]
-    return np.array(places, int), clusters, Library(clusters, cast(Probe, bundle.probes[0]), reach)
+    return np.array(places, int), Library(
+        clusters, bundle.modes[places], cast(Probe, bundle.probes[0]), reach
+    )
 
 
 class ClusterFinder:
@@ -58,7 +59,7 @@ class ClusterFinder:
 
         A jointly trained bundle also takes the `others` it was trained on, such as "saxs".
         """
-        return self._identify(pdf, self._metals(elements), others, None)[0]
+        return self._identify(pdf, self._metals(elements), others, Memory())[0]
 
     def series(self, elements: Iterable[str] | None = None) -> "ClusterSeries":
         """A finder for one sample's frames, which keeps its answer until the data speak against it."""
@@ -96,26 +97,31 @@ class ClusterFinder:
         return feature_row(self.bundle.probes, filled, others or {})
 
     def _identify(
-        self, pdf: PDF, metals: frozenset[str], others: Others, previous: Fit | None
-    ) -> tuple[ClusterResult, Fit | None]:
+        self, pdf: PDF, metals: frozenset[str], others: Others, memory: Memory
+    ) -> tuple[ClusterResult, Memory]:
         grid = self._grid_of(pdf)
         spectrum = measure(pdf, grid)
-        places, clusters, library = _offered(self.bundle, metals, grid.reach)
-        if spectrum is None or not clusters:
+        places, library = _offered(self.bundle, metals, grid.reach)
+        if spectrum is None or not len(places):
             reason = "G(r) is zero everywhere"
             if spectrum is not None:
                 reason = f"the catalogue has no cluster of {' or '.join(sorted(metals))} alone"
-            return ClusterResult((), (), True, np.nan, np.full(len(grid.r), np.nan), reason), None
+            return ClusterResult(
+                (), (), True, np.nan, np.full(len(grid.r), np.nan), reason
+            ), Memory()
         classifier = self.bundle.forest.probabilities(self._features(pdf, spectrum, others))[places]
-        top, search = self.settings.top, Search(library, spectrum)
-        proposed = np.argsort(-classifier)[:_BY_CLASSIFIER].tolist()
-        singles = search.singles(max(_BY_CORRELATION, top), proposed)
-        mixture = compose(search, singles, self.settings.max_components, previous)
-        reason = doubt(search, mixture)
-        if reason:
-            mixture = singles[0]
-        result = report(search, grid, clusters, classifier, singles, top, mixture, reason)
-        return result, None if reason else mixture
+        top, search = (
+            self.settings.top,
+            Search(library, spectrum, memory.fit.ids if memory.fit else ()),
+        )
+        proposed = [*np.argsort(-classifier)[:_BY_CLASSIFIER].tolist(), *sorted(search.favoured)]
+        singles = search.fit(search.correlated(max(_BY_CORRELATION, top + 3), proposed))
+        found, memory = compose(search, singles, self.settings.max_components, memory)
+        result = report(search, grid, classifier, singles, top, found)
+        if reason := doubt(found, result.rw):
+            result = replace(result, mixture=(), unknown_cluster=True, reason=reason)
+            return result, memory._replace(fit=None)
+        return result, memory
 
 
 class ClusterSeries:
@@ -123,12 +129,12 @@ class ClusterSeries:
 
     def __init__(self, finder: ClusterFinder, metals: frozenset[str]) -> None:
         self._finder, self._metals = finder, metals
-        self._previous: Fit | None = None
+        self._memory = Memory()
 
     def __call__(self, pdfs: Iterable[PDF]) -> list[ClusterResult]:
         """Identify the next frames."""
         results = []
         for pdf in pdfs:
-            result, self._previous = self._finder._identify(pdf, self._metals, None, self._previous)
+            result, self._memory = self._finder._identify(pdf, self._metals, None, self._memory)
             results.append(result)
         return results

@@ -5,26 +5,39 @@ A cluster's model, with its tabulated pair sums read at Q (1 + expansion), is
     scale (1 + dilution h(Q)) exp(-u Q²) [heavy + exp(-u_bonds Q²) bonds + exp(-u_light Q²) light]
 
 less (damping + flexibility (Q/10)²) times the far parts. `dilution` allows for a G(r) that was
-normalised by another composition than the cluster's own, such as the whole solution's.
+normalised by another composition than the cluster's own, such as the whole solution's. The last
+four parameters are the amounts of the cluster's distortion modes.
 """
 
 import numpy as np
 from numba import njit
 
-SCALE, EXPANSION, U, U_BONDS, U_LIGHT, DILUTION, DAMPING, FLEXIBILITY = range(8)
+from ._transform import Q_STEP
+
+SCALE, EXPANSION, U, U_BONDS, U_LIGHT, DILUTION, DAMPING, FLEXIBILITY, DISTORTION = range(9)
+COUNT = 12
 TABLE_STEP = 0.03
 """Å⁻¹."""
 
-TYPICAL = np.array([1.0, 0.0, 0.006, 0.0, 0.0, 0.0, 0.4, 0.0])
-_SPREAD = np.array([1e30, 0.012, 0.02, 0.003, 0.004, 0.15, 0.4, 0.5])
-_LOWEST = np.array([0.0, -0.035, -0.002, -0.03, -0.006, -0.2, -0.3, -0.3])
-_HIGHEST = np.array([1e30, 0.035, 0.05, 0.02, 0.04, 1.5, 3.0, 2.0])
+TYPICAL = np.array([1.0, 0.0, 0.006, 0.0, 0.0, 0.0, 0.4, 0.0, 0, 0, 0, 0])
+_SPREAD = np.array([1e30, 0.012, 0.02, 0.003, 0.004, 0.15, 0.4, 0.3, 1, 1, 1, 1])
+_LOWEST = np.array([0.0, -0.035, -0.002, -0.03, -0.006, -0.2, -0.3, -0.3, -4, -4, -4, -4])
+_HIGHEST = np.array([1e30, 0.035, 0.05, 0.02, 0.04, 1.5, 3.0, 2.0, 4, 4, 4, 4])
+# Clusters in one solution share a temperature and an instrument.
+_ALIKE = np.array([0, 0, 0.008**-2, 0, 0, 0, 0.2**-2, 0, 0, 0, 0, 0])
+_HOPELESS = 16.0
 _FLOOR = 1e-5  # of y·y: the tables and transforms are no more exact
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _model(
-    table: np.ndarray, p: np.ndarray, q: np.ndarray, h: np.ndarray, w: np.ndarray, out: np.ndarray
+    table: np.ndarray,
+    modes: np.ndarray,
+    p: np.ndarray,
+    q: np.ndarray,
+    h: np.ndarray,
+    w: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Write the weighted derivatives by each parameter. q is evenly spaced."""
     # Gaussians on an even grid follow from two products a point.
@@ -62,6 +75,13 @@ def _model(
             slope += d * total_j
         unit = w[k] * a * (1 + dilution * h[k])
         full = scale * unit
+        x *= TABLE_STEP / Q_STEP
+        i = min(int(x), len(modes) - 2)
+        t = min(x - i, 1.0)
+        for j in range(COUNT - DISTORTION):
+            mode = (1 - t) * modes[np.uint64(i), j] + t * modes[np.uint64(i + 1), j]
+            out[DISTORTION + j, k] = full * mode
+            total += p[DISTORTION + j] * mode
         out[SCALE, k] = unit * total
         out[EXPANSION, k] = full * slope * q[k] / TABLE_STEP
         out[U, k] = -full * total * squared
@@ -76,12 +96,18 @@ def _model(
 
 @njit(cache=True, nogil=True)
 def curves(
-    tables: np.ndarray, ids: np.ndarray, p: np.ndarray, q: np.ndarray, h: np.ndarray, w: np.ndarray
+    tables: np.ndarray,
+    modes: np.ndarray,
+    ids: np.ndarray,
+    p: np.ndarray,
+    q: np.ndarray,
+    h: np.ndarray,
+    w: np.ndarray,
 ) -> np.ndarray:
     """The weighted F(Q) of each of these clusters, with its row of parameters."""
-    out, rows = np.empty((len(ids), len(q))), np.empty((8, len(q)), np.float32)
+    out, rows = np.empty((len(ids), len(q))), np.empty((COUNT, len(q)), np.float32)
     for n in range(len(ids)):
-        _model(tables[ids[n]], p[n], q, h, w, rows)
+        _model(tables[ids[n]], modes[ids[n]], p[n], q, h, w, rows)
         for k in range(len(q)):
             out[n, k] = p[n, SCALE] * rows[SCALE, k]
     return out
@@ -126,12 +152,12 @@ def _step(
     hidden, normal, slope = np.empty((n, len(blind))), np.empty((n, n)), np.empty(n)
     for i in range(n):
         cluster, kind = divmod(i, free)
-        row = 8 * cluster + kind
+        row = COUNT * cluster + kind
         for m in range(len(blind)):
             hidden[i, m] = _dot(rows, row, blind, m)
         for other in range(cluster + 1):
             for j in range(other * free, min(other * free + free, i + 1)):
-                total = np.float64(_dot(rows, row, rows, 8 * other + j - other * free))
+                total = np.float64(_dot(rows, row, rows, COUNT * other + j - other * free))
                 for m in range(len(blind)):
                     total -= hidden[i, m] * hidden[j, m]
                 normal[i, j] = precision * total
@@ -139,6 +165,12 @@ def _step(
         slope[i] = precision * _dot(rows, row, rows, len(rows) - 1)
         slope[i] -= stiffness * (value - TYPICAL[kind])
         normal[i, i] = 1.0001 * normal[i, i] + stiffness
+        for other in range(len(p)):
+            if other != cluster:
+                slope[i] -= _ALIKE[kind] * (value - p[other, kind])
+                normal[i, i] += _ALIKE[kind]
+            if other < cluster:
+                normal[i, other * free + kind] -= _ALIKE[kind]
         if value <= _LOWEST[kind] if slope[i] < 0 else value >= _HIGHEST[kind]:
             normal[i, i] *= 1e8  # held at its bound
     step = slope.copy()
@@ -158,7 +190,7 @@ def _residual(rows: np.ndarray, y: np.ndarray, blind: np.ndarray, p: np.ndarray)
     for cluster in range(len(p)):
         scale = np.float32(p[cluster, SCALE])
         for k in range(len(y)):
-            rows[last, k] -= scale * rows[8 * cluster, k]
+            rows[last, k] -= scale * rows[COUNT * cluster, k]
     for m in range(len(blind)):
         overlap = _dot(rows, last, blind, m)
         for k in range(len(y)):
@@ -169,6 +201,7 @@ def _residual(rows: np.ndarray, y: np.ndarray, blind: np.ndarray, p: np.ndarray)
 @njit(cache=True, nogil=True, error_model="numpy")
 def refine(
     tables: np.ndarray,
+    modes: np.ndarray,
     ids: np.ndarray,
     p: np.ndarray,
     q: np.ndarray,
@@ -177,16 +210,15 @@ def refine(
     y: np.ndarray,
     blind: np.ndarray,
     points: float,
-    hopeless: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit each row of `ids` as a mixture, improving its parameters `p` in place.
 
     Returns each one's cost, -2 log(posterior) with the noise level unknown, and sum of squares.
-    A fit stops early if it cannot come within `hopeless` of the best cost so far.
+    A fit stops early if it cannot come within `_HOPELESS` of the best cost so far.
     """
     costs, squares = np.full(len(ids), np.inf), np.zeros(len(ids))
     members = ids.shape[1]
-    rows = np.empty((8 * members + 1, len(q)), np.float32)
+    rows = np.empty((COUNT * members + 1, len(q)), np.float32)
     floor, least = 0.0, np.inf
     for value in y:
         floor += _FLOOR * value * value
@@ -195,25 +227,35 @@ def refine(
         for attempt in range(14):
             penalty = 0.0
             for c in range(members):
-                _model(tables[ids[n, c]], trial[c], q, h, w, rows[8 * c : 8 * c + 8])
-                for kind in range(8):
+                _model(
+                    tables[ids[n, c]],
+                    modes[ids[n, c]],
+                    trial[c],
+                    q,
+                    h,
+                    w,
+                    rows[COUNT * c : COUNT * (c + 1)],
+                )
+                for kind in range(COUNT):
                     penalty += ((trial[c, kind] - TYPICAL[kind]) / _SPREAD[kind]) ** 2
+                    for other in range(c):
+                        penalty += _ALIKE[kind] * (trial[c, kind] - trial[other, kind]) ** 2
             square = _residual(rows, y, blind, trial) + floor
             cost = points * np.log(square) + penalty
             if not cost < costs[n]:
                 for c in range(members):
-                    for kind in range(8):
+                    for kind in range(COUNT):
                         trial[c, kind] = 0.7 * p[n, c, kind] + 0.3 * trial[c, kind]
                 continue
             costs[n], squares[n] = cost, square
             for c in range(members):
-                for kind in range(8):
+                for kind in range(COUNT):
                     p[n, c, kind] = trial[c, kind]
             # A scale of zero asks for the scales to be found first.
-            free = 1 if attempt == 0 and trial[0, SCALE] == 0 else 8
+            free = 1 if attempt == 0 and trial[0, SCALE] == 0 else COUNT
             step, gain = _step(rows, blind, trial, points / square, free)
             promised = cost + points * np.log(max(1 - 1.3 * gain / points, 1e-9))
-            if free == 8 and gain < (0.1 if promised < least + hopeless else 0.02 * points):
+            if free == COUNT and gain < (0.1 if promised < least + _HOPELESS else 0.02 * points):
                 break
             for i in range(len(step)):
                 c, kind = divmod(i, free)

@@ -6,10 +6,10 @@ import numpy as np
 
 from ._fit import DILUTION, EXPANSION, SCALE, U
 from ._library import COUNTING_Q
+from ._residual import Residual
 from ._results import Candidate, ClusterResult, Component
 from ._search import Fit, Search
 from ._spectrum import HIGHEST_QMIN, Grid
-from ._structure import Cluster
 from ._transform import Q_STEP, Q, to_r
 
 _TIED = 6.0  # of cost: odds of 20 to 1
@@ -18,15 +18,14 @@ _TIED = 6.0  # of cost: odds of 20 to 1
 def report(
     search: Search,
     grid: Grid,
-    clusters: Sequence[Cluster],
     classifier: np.ndarray,
     singles: Sequence[Fit],
     top: int,
-    mixture: Fit,
-    reason: str,
+    found: Residual,
 ) -> ClusterResult:
     """Describe the first `top` of the single fits, and the mixture."""
     spectrum, shown = search.spectrum, singles[:top]
+    clusters, mixture = search.library.clusters, found.fit
     ids = np.array([*(fit.ids[0] for fit in shown), *mixture.ids])
     parameters = np.concatenate([*(fit.parameters for fit in shown), mixture.parameters])
     f = search.library.curves(ids, parameters)
@@ -44,7 +43,7 @@ def report(
     fitted = np.full(len(grid.r), np.nan)
     fitted[grid.shown] = curves[-1] * (scales[-1] * spectrum.size)
 
-    excess = _excess_costs(singles, spectrum.noise)
+    excess = _excess_costs(singles, found)
     odds = np.exp(-excess / 2)
     tied = excess < _TIED
     tied[0] = tied[1:].any()
@@ -61,30 +60,28 @@ def report(
         )
         for n, i in enumerate(ids[: len(shown)].tolist())
     )
-    components = () if reason else _components(search, clusters, mixture, lengths)
-    return ClusterResult(candidates, components, bool(reason), rw[-1], fitted, reason)
+    components = _components(search, mixture, lengths)
+    return ClusterResult(candidates, components, False, rw[-1], fitted)
 
 
-def _excess_costs(singles: Sequence[Fit], noise: float) -> np.ndarray:
+def _excess_costs(singles: Sequence[Fit], found: Residual) -> np.ndarray:
     """Costs above the best, discounted as far as the residual is misfit and not noise.
 
     Misfit is correlated from point to point, so it carries fewer independent facts.
     """
-    misfit = max(1 - noise / singles[0].square, 0)
+    misfit = max(1 - found.noise / found.left * found.fit.square / singles[0].square, 0)
     return np.array([fit.cost - singles[0].cost for fit in singles]) / (1 + 4 * misfit**2)
 
 
-def _components(
-    search: Search, clusters: Sequence[Cluster], mixture: Fit, lengths: np.ndarray
-) -> tuple[Component, ...]:
+def _components(search: Search, mixture: Fit, lengths: np.ndarray) -> tuple[Component, ...]:
     library, p = search.library, mixture.parameters
     dilution = 1 + p[:, DILUTION] * library.dilution[round(COUNTING_Q / Q_STEP)]
     metal = p[:, SCALE] * dilution * library.metal_per_scale[list(mixture.ids)]
     metal = metal / metal.sum() if metal.any() else metal * np.nan
     components = (
-        Component(clusters[i].name, clusters[i].formula, signal, share)
+        Component(library.clusters[i].name, library.clusters[i].formula, signal, share)
         for i, signal, share in zip(
-            mixture.ids, (lengths / lengths.sum()).tolist(), metal.tolist(), strict=True
+            mixture.ids, (lengths / (lengths.sum() + 1e-300)).tolist(), metal.tolist(), strict=True
         )
     )
     return tuple(sorted(components, key=lambda component: -component.signal_share))

@@ -49,6 +49,6 @@ class ClusterResult:
     rw: float
     """Of `fit`; NaN if nothing could be fitted."""
     fit: np.ndarray
-    """The mixture's G(r), or else the first candidate's, on the data's r; NaN outside the fit."""
+    """The model's G(r), even if it is judged not to explain the data, on the data's r; NaN outside the fit."""
     reason: str = ""
     """Why the cluster is unknown."""

@@ -1,19 +1,21 @@
-"""Screen a library by correlation, and fit what looks promising, alone and in mixtures."""
+"""Screen a library by correlation, and fit what looks promising."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ._fit import DILUTION, EXPANSION, SCALE, TYPICAL, U, curves, refine
+from ._fit import COUNT, EXPANSION, SCALE, TYPICAL, U, curves, refine
 from ._library import EXPANSIONS, Library
+from ._screen import gains_of_adding
 from ._spectrum import Spectrum
-from ._transform import Q
+
+Start = tuple[tuple[int, ...], np.ndarray]
+"""Places in a library, and a row of parameters for each. Scales of zero are found first."""
 
 _SCREENED_U = np.array([0.002, 0.009, 0.022])
-_ANCHORS = 4
-_SWAPS = 4
-_HOPELESS = 12.0
+_U_STEP = 0.003
+_FAVOUR = 8.0  # of cost: odds of about 50 to 1 that a cluster of the last frame is still there
 
 
 class Fit(NamedTuple):
@@ -25,107 +27,119 @@ class Fit(NamedTuple):
     """The weighted residual's sum of squares."""
     ids: tuple[int, ...]
     parameters: np.ndarray
-    """A row for each of `ids`."""
 
-
-Start = tuple[tuple[int, ...], np.ndarray]
+    @property
+    def start(self) -> Start:
+        """Where to go on from."""
+        return self.ids, self.parameters
 
 
 class Search:
     """The fits of one library to one spectrum."""
 
-    def __init__(self, library: Library, spectrum: Spectrum) -> None:
-        self.library, self.spectrum = library, spectrum
-        band = slice(2 * spectrum.first, 2 * (spectrum.first + len(spectrum.y)), 2)
-        self._q = Q[band].copy()
-        self._axes = self._q, library.dilution[band].copy(), spectrum.weights
+    def __init__(
+        self, library: Library, spectrum: Spectrum, favoured: Collection[int] = ()
+    ) -> None:
+        self.library, self.spectrum, self.favoured = library, spectrum, frozenset(favoured)
+        self._tables = library.tables, library.modes
+        self._axes = (
+            spectrum.band.q,
+            library.dilution[spectrum.band.points].copy(),
+            spectrum.weights,
+        )
+        self._screens: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
-    def fit(self, starts: Sequence[Start], hopeless: float = _HOPELESS) -> list[Fit]:
+    def correlated(self, count: int, also: Iterable[int] = ()) -> list[Start]:
+        """Starts for the `count` clusters that correlate best, roughly, and for these others."""
+        spectrum, first = self.spectrum, self.spectrum.band.first
+        envelopes = self._envelopes(_SCREENED_U)
+        overlaps = self.library.overlaps(envelopes * spectrum.y, first)
+        powers = self.library.rough_powers(envelopes, spectrum.blind, first)
+        scores = overlaps.max(axis=1) / np.sqrt(powers)
+        ids = list(dict.fromkeys([*_highest(scores.max(axis=0), count), *also]))
+        u = scores[:, ids].argmax(axis=0)
+        return _starts(ids, _SCREENED_U[u], overlaps[u, :, ids].argmax(axis=1))
+
+    def anchors(self, count: int) -> list[Start]:
+        """The `count` clusters that correlate best if they vibrate as clusters usually do."""
+        _, overlaps, powers = self._screen(_SCREENED_U[1])
+        scores = overlaps / np.sqrt(powers)
+        ids = _highest(scores.max(axis=0), count)
+        return _starts(ids, _SCREENED_U[1], scores[:, ids].argmax(axis=0))
+
+    def fit(self, starts: Sequence[Start]) -> list[Fit]:
         """Fit mixtures of one size from these starts; best first."""
         if not starts:
             return []
         ids = np.array([start[0] for start in starts])
         parameters = np.array([start[1] for start in starts])
         data = self.spectrum.y, self.spectrum.blind, self.spectrum.points
-        costs, squares = refine(self.library.tables, ids, parameters, *self._axes, *data, hopeless)
-        fits = map(Fit, costs.tolist(), squares.tolist(), (s[0] for s in starts), parameters)
+        costs, squares = refine(*self._tables, ids, parameters, *self._axes, *data)
+        results = zip(costs.tolist(), squares.tolist(), starts, parameters, strict=True)
+        fits = (
+            Fit(cost - _FAVOUR * len(self.favoured.intersection(group)), square, group, p)
+            for cost, square, (group, _), p in results
+        )
         return sorted(fits, key=lambda fit: fit.cost)
 
-    def singles(self, count: int, proposed: Iterable[int]) -> list[Fit]:
-        """Fit the `count` clusters that correlate best, and the proposed ones."""
-        first = self.spectrum.first
-        envelopes = self.spectrum.weights * np.exp(-np.outer(_SCREENED_U, self._q**2))
-        overlaps = self.library.overlaps(envelopes * self.spectrum.y, first)
-        scores = overlaps.max(axis=1) / np.sqrt(self.library.powers(envelopes, first))
-        ids = list(dict.fromkeys([*_highest(scores.max(axis=0), count), *proposed]))
-        u = scores[:, ids].argmax(axis=0)
-        parameters = np.tile(TYPICAL, (len(ids), 1, 1))
-        parameters[:, 0, SCALE] = 0
-        parameters[:, 0, U] = _SCREENED_U[u]
-        parameters[:, 0, EXPANSION] = EXPANSIONS[overlaps[u, :, ids].argmax(axis=1)]
-        return self.fit([((i,), p) for i, p in zip(ids, parameters, strict=True)])
+    def curves(self, ids: Sequence[int] | np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        """Each cluster's model, as the spectrum's y would hold it."""
+        return self.spectrum.seen(curves(*self._tables, np.asarray(ids), parameters, *self._axes))
 
-    def partners(self, kept: Sequence[Start], count: int) -> list[tuple[float, Start]]:
-        """For each group of fitted clusters, the `count` best to add; the most promising first.
+    def partners(self, kept: Sequence[Start], count: int, u: float) -> list[tuple[float, Start]]:
+        """For each group of clusters, the `count` best to add; the most promising first.
 
-        Each comes with the sum of squares that is left once the scales alone are fitted.
+        Each comes with the sum of squares left by scales alone, if the newcomer vibrates by `u`.
         """
         spectrum, size = self.spectrum, len(kept[0][0])
         ids = np.array([start[0] for start in kept])
         parameters = np.array([start[1] for start in kept])
         parameters[..., SCALE] = 1
-        basis = curves(self.library.tables, ids.ravel(), parameters.reshape(-1, 8), *self._axes)
-        basis = (basis - (basis @ spectrum.blind.T) @ spectrum.blind).reshape(len(kept), size, -1)
+        basis = self.curves(ids.ravel(), parameters.reshape(-1, COUNT)).reshape(len(kept), size, -1)
         for n in range(size):
             for m in range(n):
                 basis[:, n] -= basis[:, m] * np.vecdot(basis[:, m], basis[:, n])[:, None]
             basis[:, n] /= np.sqrt(np.vecdot(basis[:, n], basis[:, n]))[:, None] + 1e-30
-        left = spectrum.y - np.einsum("gn,gnq->gq", basis @ spectrum.y, basis)
-        # A partner is screened as if it vibrated like the cluster that it joins.
-        u, dilution = parameters[:, 0, U, None], parameters[:, 0, DILUTION, None]
-        envelopes = spectrum.weights * np.exp(-u * self._q**2) * (1 + dilution * self._axes[1])
-        vectors = np.concatenate([left[:, None], basis], axis=1) * envelopes[:, None]
-        overlaps = self.library.overlaps(vectors.reshape(-1, len(self._q)), spectrum.first)
-        overlaps = overlaps.reshape(len(kept), size + 1, len(EXPANSIONS), -1)
-        powers = self.library.powers(envelopes, spectrum.first)[:, None]
-        novel = np.maximum(powers - np.square(overlaps[:, 1:]).sum(axis=1), 0.12 * powers)
-        gains = np.square(np.maximum(overlaps[:, 0], 0)) / novel
-        best, squares, found = gains.max(axis=1), np.vecdot(left, left), []
-        for g, (group, _) in enumerate(kept):
-            best[g, group] = -1
-            for i in _highest(best[g], min(count, best.shape[1] - size)):
-                start = parameters[g, [*range(size), 0]]
-                start[:, SCALE] = 0
-                start[-1, EXPANSION] = EXPANSIONS[gains[g, :, i].argmax()]
-                found.append((float(squares[g] - best[g, i]), ((*group, i), start)))
-        return sorted(found, key=lambda item: item[0])
+        amounts = np.vecdot(basis, spectrum.y).astype(np.float32)
+        envelope, overlaps, powers = self._screen(u)
+        shared = self.library.overlaps(basis.reshape(ids.size, -1) * envelope, spectrum.band.first)
+        gains, expansions = gains_of_adding(overlaps, powers, shared, amounts)
+        np.put_along_axis(gains, ids, -1, axis=1)
+        best = np.argsort(-gains, axis=1)[:, : min(count, gains.shape[1] - size)]
+        left = spectrum.power - np.vecdot(amounts, amounts)
+        squares = left[:, None] - np.take_along_axis(gains, best, axis=1)
+        starts = np.empty((*best.shape, size + 1, COUNT))
+        starts[:, :, :size], starts[:, :, size] = parameters[:, None], TYPICAL
+        starts[..., SCALE], starts[:, :, size, U] = 0, u
+        starts[:, :, size, EXPANSION] = EXPANSIONS[np.take_along_axis(expansions, best, axis=1)]
+        order = (divmod(n, best.shape[1]) for n in np.argsort(squares, axis=None).tolist())
+        return [(squares[g, n], ((*kept[g][0], int(best[g, n])), starts[g, n])) for g, n in order]
 
-    def exchange(self, fits: list[Fit]) -> Fit:
-        """The best of these mixtures, after exchanging one member at a time while that helps."""
-        best, tried = fits[0], {frozenset(fit.ids) for fit in fits}
-        for _ in range(_SWAPS):
-            starts = []
-            for _, start in self.partners(without_each(best), 4):
-                if frozenset(start[0]) not in tried:
-                    tried.add(frozenset(start[0]))
-                    starts.append(start)
-            rivals = self.fit(starts)
-            if not rivals or rivals[0].cost >= best.cost:
-                break
-            best = rivals[0]
-        return best
+    def _envelopes(self, u: np.ndarray) -> np.ndarray:
+        return self.spectrum.weights * np.exp(
+            -u[:, None] * self.spectrum.band.q**2, dtype=np.float32
+        )
+
+    def _screen(self, u: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The envelope for about this u, and under it each template's overlap with y and power."""
+        level, spectrum = round(u / _U_STEP), self.spectrum
+        if level not in self._screens:
+            envelope = self._envelopes(np.array([level * _U_STEP]))
+            self._screens[level] = (
+                envelope,
+                self.library.overlaps(envelope * spectrum.y, spectrum.band.first)[0],
+                self.library.powers(envelope[0], spectrum.blind, spectrum.band.first),
+            )
+        return self._screens[level]
 
 
-def without_each(fit: Fit) -> list[Start]:
-    """The mixture less each of its members in turn."""
-    return [
-        (fit.ids[:n] + fit.ids[n + 1 :], np.delete(fit.parameters, n, axis=0))
-        for n in range(len(fit.ids))
-    ]
+def _starts(ids: list[int], u: np.ndarray, expansions: np.ndarray) -> list[Start]:
+    parameters = np.empty((len(ids), 1, COUNT))
+    parameters[:] = TYPICAL
+    parameters[:, 0, SCALE], parameters[:, 0, U] = 0, u
+    parameters[:, 0, EXPANSION] = EXPANSIONS[expansions]
+    return [((i,), p) for i, p in zip(ids, parameters, strict=True)]
 
 
 def _highest(values: np.ndarray, count: int) -> list[int]:
-    if count >= len(values):
-        return np.argsort(-values).tolist()
-    some = np.argpartition(-values, count)[:count]
-    return some[np.argsort(-values[some])].tolist()
+    return np.argsort(-values)[:count].tolist()

@@ -1,12 +1,12 @@
 """A measured G(r), taken back to F(Q), where its noise is independent from point to point."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from .._data import PDF
 from .._errors import InputError
+from ._band import Band, band_of
 from ._debye import TAPER
 from ._transform import Q_LIMIT, Q_STEP, REACH, Q, stencils, to_q
 
@@ -16,9 +16,6 @@ MAX_POINTS = 1_000_000
 
 _EDGE = 0.3  # Å⁻¹ next to Qmin and Qmax, which a finite r range blurs
 HIGHEST_QMIN = 2.0
-_MODEL_ERROR = 0.06  # of the rms signal
-_SOLVENT_Q = 3.0  # below it the solvent, restructured or badly subtracted, rivals the cluster
-_SMOOTH = np.exp(-0.5 * ((Q[::2, None] - Q[::2]) / 2.0) ** 2)
 
 
 class Grid:
@@ -37,14 +34,12 @@ class Grid:
         self.nyquist = np.pi / np.median(np.diff(r[r <= self.reach]).tolist() or [np.inf])
         if self.nyquist < 8:
             raise InputError("G(r) is too coarse to show a cluster; use an r step below 0.2 Å")
-        self.blind = max(R_MIN, float(r[0]))
+        self.low = max(R_MIN, float(r[0]))
         fade = np.sin(np.pi / 2 * np.clip((self.reach - r) / TAPER, 0, 1)) ** 2
         # Past a cluster's diameter there is only noise.
         start = min(0.6 * r[-1], 20.0)
-        tail = np.sin(np.pi * np.clip((r - start) / (r[-1] - start), 0, 1))
-        bell = (
-            np.sin(np.pi * np.clip((r - self.blind) / (self.reach - self.blind), 0, 1) ** 0.7) ** 2
-        )
+        tail = np.sin(np.pi * np.clip((r - start) / (r[-1] - start), 0, 1)) ** 1.5
+        bell = np.sin(np.pi * np.clip((r - self.low) / (self.reach - self.low), 0, 1) ** 0.7) ** 2
         dr = np.gradient(r)
         tail *= np.sqrt((fade**2 @ dr) / (tail**2 @ dr))
         self.windows = np.array([fade, tail, bell]) * dr
@@ -57,7 +52,7 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """F(Q) at every second point of `Q` from `first` on, ready for least squares."""
+    """F(Q), ready for least squares."""
 
     g: np.ndarray
     """The G(r) that it came from, with its gaps filled, over `size`."""
@@ -66,16 +61,24 @@ class Spectrum:
     """On all of `Q`, unweighted."""
     qmin: float | None
     qmax: float
-    first: int
+    band: Band
     y: np.ndarray
-    """Weighted, and without what r below 1 Å can explain."""
+    """On the band: weighted, and without what `blind` can explain."""
     weights: np.ndarray
     blind: np.ndarray
-    """Orthonormal rows that span what was taken out of y."""
+    """The band's, weighted and orthonormal again."""
+    power: float
+    """y·y."""
     noise: float
-    """The part of y·y that noise accounts for."""
+    """The part of the power that is noise, judging by the far end of G(r)."""
+    unweighted_noise: float
+    """The share of ‖G‖² that is."""
     points: float
     """How many of the points are independent."""
+
+    def seen(self, weighted: np.ndarray) -> np.ndarray:
+        """Weighted curves, less what the fit is blind to."""
+        return weighted - np.vecdot(weighted[:, None], self.blind) @ self.blind
 
 
 def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
@@ -89,49 +92,34 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
     size = np.abs(g[grid.shown]).max()
     if size == 0:
         return None
-    f, tail, bell = to_q(g[grid.used] / size, grid.windows, *grid.stencils)
-    qmax = min(pdf.qmax or _find_qmax(bell, grid.nyquist), grid.nyquist, Q_LIMIT)
+    g = g / size
+    windows = grid.windows[:2] if pdf.qmax else grid.windows
+    f, tail, *bell = to_q(g[grid.used], windows, *grid.stencils)
+    qmax = min(pdf.qmax or _find_qmax(bell[0], grid.nyquist), grid.nyquist, Q_LIMIT)
     qmin = HIGHEST_QMIN if pdf.qmin is None else max(pdf.qmin, 0.7)
-    if not qmax - qmin >= 3:
+    if not qmax - qmin >= 5:
         raise InputError(
-            f"Q from {qmin:.3g} to {qmax:.3g} Å⁻¹ is too narrow to show a cluster; check Qmin, Qmax"
+            f"Q from {qmin:.3g} to {qmax:.3g} Å⁻¹ is too narrow to show a cluster; check Qmin and Qmax"
         )
     first, last = int((qmin + _EDGE) / (2 * Q_STEP)) + 1, int((qmax - _EDGE) / (2 * Q_STEP)) + 1
-    band = slice(2 * first, 2 * last, 2)
-    blind, smooth, model_error = _band(first, last, grid.blind)
-    signal = f[band] - (blind @ f[band]) @ blind
-    noise = np.pi / 2 * (smooth @ np.abs(tail[band])) ** 2
-    weights = (noise + model_error * (signal @ signal / len(signal)) + 1e-30) ** -0.5
-    blind = blind * weights
+    band = band_of(first, last, grid.low, grid.reach)
+    signal = f[band.points] - (band.blind @ f[band.points]) @ band.blind
+    noise = np.pi / 2 * np.vecdot(band.smooth, np.abs(tail[band.points], dtype=np.float32)) ** 2
+    total = signal @ signal + 1e-30
+    weights = (noise + band.model_error * (total / len(signal))) ** -0.5
+    blind = band.blind * weights
     blind = np.linalg.inv(np.linalg.cholesky(blind @ blind.T)) @ blind
     y = signal * weights
     y -= (blind @ y) @ blind
-    points = len(y) * (grid.reach - TAPER / 2 - grid.blind) / REACH
+    points = len(y) * (grid.reach - 0.6 * TAPER) / REACH
+    visible = 1 - len(blind) / points
     return Spectrum(
-        g / size,
-        size,
-        f,
-        pdf.qmin,
-        qmax,
-        first,
-        y.astype(np.float32),
-        weights.astype(np.float32),
-        blind.astype(np.float32),
-        float(noise @ weights**2) * (1 - len(blind) / len(y)),
-        points,
-    )
-
-
-@lru_cache(maxsize=256)
-def _band(first: int, last: int, blind: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The shapes of F(Q) that lie below r = `blind`, a smoother, and the model's own variance."""
-    q = Q[2 * first : 2 * last : 2]
-    _, sizes, shapes = np.linalg.svd(np.sin(np.outer(np.linspace(0, blind, 48), q)), False)
-    smooth = _SMOOTH[first:last, first:last]
-    return (
-        shapes[sizes > 0.1 * sizes[0]],
-        smooth / smooth.sum(axis=1, keepdims=True),
-        _MODEL_ERROR**2 * (1 + (_SOLVENT_Q / q) ** 6),
+        *(g, size, f, pdf.qmin, qmax, band),
+        *(y.astype(np.float32), weights.astype(np.float32), blind.astype(np.float32)),
+        power=float(y @ y),
+        noise=float(noise @ weights**2) * visible,
+        unweighted_noise=float(noise.sum() / total) * visible,
+        points=points * visible,
     )
 
 

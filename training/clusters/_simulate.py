@@ -8,12 +8,14 @@ from scipy.stats import qmc
 from ...analysis.clusters import (
     FEATURE_Q,
     FEATURE_R,
+    SURROUNDINGS,
     Cluster,
     Probe,
     debye_intensity,
     pdf_features,
     reduced_structure_function,
     saxs_features,
+    surrounding,
 )
 from ._recipe import Recipe
 
@@ -21,12 +23,6 @@ _STEP = 0.1  # Å⁻¹: pairs up to 50 Å apart do not alias into the first 10 �
 _VARIED = (
     *("qmin", "qmax", "qdamp", "b_iso", "expansion"),
     *("strain", "jitter", "noise", "solvent", "background"),
-)
-# The strongest distances (Å) and their widths in water, in silica glass and in organic solvents.
-_SURROUNDINGS = (
-    ((2.82, 0.16), (4.5, 0.5)),
-    ((1.61, 0.05), (2.63, 0.09), (3.08, 0.1), (4.15, 0.2)),
-    ((1.48, 0.06), (2.48, 0.1), (4.7, 0.6)),
 )
 
 
@@ -82,12 +78,7 @@ def _simulate_pdfs(
     def uniform(low: float, high: float) -> np.ndarray:
         return rng.uniform(low, high, (count, 1))
 
-    residues = np.array(
-        [
-            sum(np.sin(q * r) / r * np.exp(-0.5 * (width * q) ** 2) for r, width in distances)
-            for distances in _SURROUNDINGS
-        ]
-    )
+    residues = np.array([surrounding(name, q) for name in SURROUNDINGS])
     ripples = np.sin(uniform(1.2, 3.0) * FEATURE_R + uniform(0, 2 * np.pi))
     flaws = {
         "noise": (rng.normal(size=measured.shape) * q ** uniform(0.5, 2.5) * measured) @ sines,

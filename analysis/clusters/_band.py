@@ -1,0 +1,54 @@
+"""All that follows from a Q range and an r range alone."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ._surroundings import surrounding
+from ._transform import Q
+
+_MODEL_ERROR = 0.05  # of the rms signal
+_SOLVENT_Q = 2.5  # Å⁻¹: below it the solvent, restructured or badly subtracted, rivals the cluster
+_SHELLS, _SHELL_WIDTH = (1.5, 2.3, 3.1, 3.9, 4.7), 0.35  # Å
+_NOISE_SMOOTHING = 2.0  # Å⁻¹
+
+
+class Band:
+    """Every second point of `Q` from `first` up to `last`, for data from `low` to `reach` Å."""
+
+    def __init__(self, first: int, last: int, low: float, reach: float) -> None:
+        self.first, self.points = first, slice(2 * first, 2 * last, 2)
+        self.q = q = Q[self.points].copy()
+        # A cluster takes the place of water, so its subtraction always leaves a dip at 2.8 Å.
+        self.blind = _orthonormal(np.vstack([_between(0, low, q, 0.1), surrounding("water", q)]))
+        """Orthonormal rows: the shapes of F(Q) that say nothing of the cluster."""
+        self.outer = _between(0.55 * (reach - 1), reach - 1.5, q, 0.7)
+        """Orthonormal rows: those of the outer part of the r range."""
+        glass = surrounding("glass", q)
+        self.container = np.array(
+            [glass, glass * q**2, np.gradient(glass) * q, surrounding("organic matter", q)]
+        )
+        """Rows that span glass, with its width and bond length free, and polymers and solvents."""
+        solvation = np.sin(np.outer(_SHELLS, q)) * np.exp(-0.5 * (_SHELL_WIDTH * q) ** 2)
+        self.surroundings = np.vstack([self.container, solvation])
+        """Those, and rows that span the broad features of a shell of solvent."""
+        smooth = np.exp(-0.5 * ((q[:, None] - q) / _NOISE_SMOOTHING) ** 2)
+        smooth[:, :5] = 0  # the ripple from Qmin never dies out, and is no noise
+        self.smooth = (smooth / smooth.sum(axis=1, keepdims=True)).astype(np.float32)
+        self.model_error = _MODEL_ERROR**2 * (1 + (_SOLVENT_Q / q) ** 6)
+        """The variance of the model itself, relative to the mean square signal."""
+
+
+band_of = lru_cache(maxsize=256)(Band)
+
+
+def _between(low: float, high: float, q: np.ndarray, least: float) -> np.ndarray:
+    """The shapes of F(Q) whose G(r) lies between two r by at least this amplitude."""
+    sines = np.sin(np.outer(np.linspace(low, high, 24 + int(12 * (high - low))), q))
+    powers, combinations = np.linalg.eigh(sines @ sines.T)
+    kept = powers > least**2 * powers[-1]
+    return (combinations[:, kept] / np.sqrt(powers[kept])).T @ sines
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    return np.linalg.qr(rows.T)[0].T.copy()

@@ -1,0 +1,60 @@
+"""The best mixture of a given size."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ._fit import U
+from ._search import Fit, Search, Start
+
+_ANCHORS = 128
+_FIRST_FITS = 14
+_BEAM = 2
+_RIVALS = 7
+_ROUNDS = 4
+
+
+def enlarge(search: Search, smaller: Sequence[Fit]) -> list[Fit]:
+    """Mixtures with one more cluster than these fits. Both lists are best first."""
+    tried: set[frozenset[int]] = set()
+    fitted = search.partners([fit.start for fit in smaller[:6]], 3, smaller[0].parameters[0, U])
+    starts = _untried(fitted, tried, 4 * len(smaller[0].ids) ** 2)
+    if len(smaller[0].ids) == 1:
+        # Neither member of a pair need be among the best single fits.
+        anchors = search.anchors(_ANCHORS)
+        starts += _untried(search.partners(anchors, 2, anchors[0][1][0, U]), tried, _FIRST_FITS)
+    return exchange(search, search.fit(starts))
+
+
+def exchange(search: Search, fits: list[Fit]) -> list[Fit]:
+    """These mixtures and others, found by exchanging one member at a time while that helps."""
+    tried, varied = {frozenset(fit.ids) for fit in fits}, set()
+    for _ in range(_ROUNDS):
+        rivals = []
+        for fit in fits[:_BEAM]:
+            if fit.ids not in varied:
+                varied.add(fit.ids)
+                for n, rest in enumerate(without_each(fit)):
+                    rivals += search.partners([rest], _RIVALS, fit.parameters[n, U])
+        fits = sorted(fits + search.fit(_untried(rivals, tried, len(rivals))), key=lambda f: f.cost)
+    return fits
+
+
+def without_each(fit: Fit) -> list[Start]:
+    """The mixture less each of its members in turn."""
+    places = range(len(fit.ids))
+    return [
+        (fit.ids[:n] + fit.ids[n + 1 :], fit.parameters[np.not_equal(places, n)]) for n in places
+    ]
+
+
+def _untried(
+    partners: Iterable[tuple[float, Start]], tried: set[frozenset[int]], most: int
+) -> list[Start]:
+    """The first `most` mixtures that are not in `tried`, to which they are added."""
+    new = []
+    for _, start in partners:
+        if len(new) < most and frozenset(start[0]) not in tried:
+            tried.add(frozenset(start[0]))
+            new.append(start)
+    return new
