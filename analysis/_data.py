@@ -42,3 +42,5 @@ class PDF:
     """Å⁻¹, the grid of `fq`."""
     fq: np.ndarray | None = None
     """F(Q) = Q (S(Q) - 1), when G(r) was computed here."""
+    composition: str | None = None
+    """The sample's formula, as a file's header gives it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from ._data import PDF, Pattern
 
 if TYPE_CHECKING:
     from .changes import Change
-    from .clusters import ClusterResult
+    from .clusters import Cluster, ClusterResult
     from .phases import PhaseResult
 
 Status = Literal["ok", "no beam", "saturated", "stale dark", "failed"]
@@ -48,7 +48,13 @@ class Result:
     pdf: PDF | None = None
     phases: PhaseResult | None = None
     clusters: ClusterResult | None = None
+    structures: tuple[Cluster, ...] = ()
+    """The atoms of the clusters that were found, or of the best candidate."""
     changes: tuple[Change, ...] = ()
     """The changes that this frame established."""
     settings: str = ""
     """A digest of the settings, calibration, mask and bundles that made it."""
+
+    def remark(self, text: str) -> Result:
+        """This result with one more reason."""
+        return replace(self, reason="; ".join(filter(None, [self.reason, text])))

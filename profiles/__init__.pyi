@@ -1,0 +1,10 @@
+from ._load import load_profile as load_profile
+from ._load import ready_profiles as ready_profiles
+from ._profile import Profile as Profile
+from ._profile import tables_of as tables_of
+from ._tables import DetectorFiles as DetectorFiles
+from ._tables import DetectorSettings as DetectorSettings
+from ._tables import KafkaSettings as KafkaSettings
+from ._tables import RawSettings as RawSettings
+from ._tables import TransportSettings as TransportSettings
+from ._tables import ZmqSettings as ZmqSettings

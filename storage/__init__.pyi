@@ -1,0 +1,16 @@
+from ._codec import decode_array as decode_array
+from ._codec import pack as pack
+from ._codec import unpack as unpack
+from ._journal import Entry as Entry
+from ._journal import Journal as Journal
+from ._journal import Step as Step
+from ._schema import FORMAT_VERSION as FORMAT_VERSION
+from ._schema import RESULT_STREAMS as RESULT_STREAMS
+from ._schema import UNITS as UNITS
+from ._schema import ResultRun as ResultRun
+from ._schema import Row as Row
+from ._schema import data_key as data_key
+from ._store import Store as Store
+from ._store import open_store as open_store
+from ._store import results_of as results_of
+from ._writer import RunWriter as RunWriter

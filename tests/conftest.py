@@ -1,12 +1,21 @@
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from phasewatch.storage import Store
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PHASEWATCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +24,29 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the public data in ../shared/data")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def tiled_url(tmp_path_factory):
+    """One Tiled server for the session, with its key in TILED_API_KEY."""
+    store = Store(tmp_path_factory.mktemp("tiled"))
+    url, key = store.address()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TILED_API_KEY", key)
+        yield url
+    store.close()
+
+
+@pytest.fixture
+def live(tiled_url, tmp_path):
+    """Makes a LiveAnalysis on the session's server from a profile's name and tables."""
+    from phasewatch.callbacks import LiveAnalysis
+    from phasewatch.profiles import load_profile
+
+    with ExitStack() as stack:
+
+        def make(name="powder", **tables):
+            tables.setdefault("store", {"url": tiled_url, "folder": tmp_path / "store"})
+            return stack.enter_context(LiveAnalysis(load_profile(name, **tables), table=False))
+
+        yield make

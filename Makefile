@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Each test process gets one core.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+
+.PHONY: demo test test-slow lint benchmark reference
+
+demo: .venv/product
+	$(BIN)/phasewatch demo
+
+test: lint
+	$(ONE_THREAD) $(BIN)/python -m pytest -n 2 --dist loadfile
+
+test-slow: .venv/test
+	$(ONE_THREAD) $(BIN)/python -m pytest -n 2 -m slow
+
+lint: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+	$(BIN)/lint-imports
+
+benchmark: .venv/benchmarks
+	$(BIN)/python -m benchmarks.speed
+
+reference: .venv/product
+	$(BIN)/python docs/make_reference.py > docs/reference.md
+
+.venv/product: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/test .venv/benchmarks: .venv/%: .venv/product
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[test,$*]"
+	touch $@

@@ -1,0 +1,73 @@
+"""From the journal to Tiled, through any outage."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from ..storage import Journal, RunWriter, Store
+from ._health import Health
+
+_EVERY = 0.6  # A flush is a dozen requests whatever its size, so it pays to gather rows.
+_LONGEST_PAUSE = 5.0
+
+
+class Uploader:
+    """Stores the journal's rows, oldest first, and trims those that Tiled has."""
+
+    def __init__(self, store: Store, health: Health) -> None:
+        self.rows_waiting = threading.Event()
+        self.hurry = threading.Event()
+        """Set by someone who is waiting for the last rows."""
+        self.stored = 0
+        self._store, self._health = store, health
+        self._writers: dict[str, RunWriter] = {}
+
+    def run(self, journal: Journal, notify: Callable[[], None]) -> None:
+        closing, pause = self._health.closing, _EVERY
+        self.rows_waiting.set()
+        while self.rows_waiting.wait() and not closing.is_set():
+            self.rows_waiting.clear()
+            self.hurry.clear()
+            began = time.monotonic()
+            try:
+                self._flush(journal)
+            except Exception as error:
+                if closing.is_set():
+                    return
+                cause = self._store.explain(error)
+                self._health.report("Tiled", f"{cause}. Results wait in {journal.folder}")
+                self.rows_waiting.set()
+                notify()
+                closing.wait(pause := min(1.5 * pause, _LONGEST_PAUSE))
+                continue
+            self._health.clear("Tiled")
+            notify()
+            # Results that are seconds late already lose little by waiting for a larger batch.
+            pause = _EVERY
+            self.hurry.wait(max(_EVERY, min(self._health.lag, 2.0)) - (time.monotonic() - began))
+
+    def _flush(self, journal: Journal) -> None:
+        client = self._store.reach()
+        self._writers = {uid: w for uid, w in self._writers.items() if w.client is client}
+        errors = []
+        for uid, count in journal.unstored().items():
+            try:
+                self._write(journal, client, uid, count)
+            except Exception as error:  # One run that Tiled refuses must not hold up the others.
+                errors.append(error)
+                self._store.reach()
+        if errors:
+            raise errors[0]
+
+    def _write(self, journal: Journal, client: object, uid: str, count: int) -> None:
+        writer, stopped = self._writers.pop(uid, None) or RunWriter(client, uid), False
+        while count > 0 and not self._health.closing.is_set():
+            mark, rows = journal.rows(uid)
+            writer.write(rows)
+            journal.trim(uid, mark)
+            count, self.stored = count - len(rows), self.stored + len(rows)
+            stopped = stopped or any(row.stream == "stop" for row in rows)
+        if stopped:
+            journal.shrink()
+        else:
+            self._writers = dict(list(self._writers.items())[-63:]) | {uid: writer}

@@ -1,0 +1,108 @@
+"""The embedded Tiled server's process. It lives as long as its standard input is open."""
+
+import asyncio
+import fcntl
+import os
+import socket
+import sqlite3
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import uvicorn
+from bluesky_tiled_plugins.exporters import json_seq_exporter
+from sqlalchemy.ext.asyncio import create_async_engine
+from tiled.alembic_utils import stamp_head, upgrade
+from tiled.catalog import from_uri
+from tiled.catalog.alembic_constants import ALEMBIC_DIR, ALEMBIC_INI_TEMPLATE_PATH
+from tiled.catalog.core import REQUIRED_REVISION, initialize_database
+from tiled.config import Authentication
+from tiled.media_type_registration import default_serialization_registry
+from tiled.server.app import build_app
+
+
+def serve(folder: Path, key: str) -> None:
+    """Serve the folder on a free loopback port, and print the port."""
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _prepare(folder)
+    catalog = from_uri(
+        _catalog_uri(folder / "catalog.db"),
+        # SQLite, unlike DuckDB, lets a second process read the tables while a scan writes.
+        writable_storage=[folder / "data", _tables_uri(folder)],
+        readable_storage=[folder / "data"],
+    )
+    default_serialization_registry.register("BlueskyRun", "application/json-seq", json_seq_exporter)
+    app = build_app(catalog, authentication=Authentication(single_user_api_key=key))
+    server = uvicorn.Server(
+        uvicorn.Config(app, access_log=False, log_level="warning", timeout_graceful_shutdown=5)
+    )
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def follow_parent() -> None:
+        sys.stdin.read()
+        server.should_exit = True
+
+    async def run() -> None:
+        serving = asyncio.create_task(server.serve([listener]))
+        while not (server.started or serving.done()):
+            await asyncio.sleep(0.01)
+        if server.started:
+            print(listener.getsockname()[1], flush=True)
+        await serving
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    asyncio.run(run())
+
+
+def _catalog_uri(path: Path) -> str:
+    return f"sqlite+aiosqlite:///{path}"
+
+
+def _tables_uri(folder: Path) -> str:
+    return f"sqlite:///{folder / 'data' / 'tables.db'}"
+
+
+def _prepare(folder: Path) -> None:
+    """Create the catalog, or bring it up to date with this Tiled and this place."""
+    (folder / "data").mkdir(exist_ok=True)
+    with closing(sqlite3.connect(folder / "data" / "tables.db")) as db:
+        db.execute("PRAGMA journal_mode=WAL")
+    catalog = folder / "catalog.db"
+    if not catalog.exists():
+        draft = folder / "catalog.new"
+        draft.unlink(missing_ok=True)
+        asyncio.run(_initialise(_catalog_uri(draft)))
+        stamp_head(ALEMBIC_INI_TEMPLATE_PATH, ALEMBIC_DIR, _catalog_uri(draft))
+        draft.rename(catalog)
+    with closing(sqlite3.connect(catalog, timeout=30)) as db:
+        (revision,) = db.execute("SELECT version_num FROM alembic_version").fetchone()
+    if revision != REQUIRED_REVISION:
+        upgrade(ALEMBIC_INI_TEMPLATE_PATH, ALEMBIC_DIR, _catalog_uri(catalog), "head")
+    _relocate(folder)
+
+
+async def _initialise(uri: str) -> None:
+    engine = create_async_engine(uri)
+    await initialize_database(engine)
+    await engine.dispose()
+
+
+def _relocate(folder: Path) -> None:
+    """Tiled records absolute paths, and users take their folder home."""
+    with closing(sqlite3.connect(folder / "catalog.db", timeout=30)) as db, db:
+        here = (folder / "data").as_uri().replace("file://", "file://localhost", 1)
+        for number, uri in db.execute("SELECT id, data_uri FROM assets").fetchall():
+            if uri.startswith("sqlite:"):
+                moved = _tables_uri(folder)
+            else:  # An array is at run/stream/key.
+                moved = "/".join([here, *uri.split("/")[-3:]])
+            if moved != uri:
+                db.execute("UPDATE assets SET data_uri = ? WHERE id = ?", (moved, number))
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]), sys.stdin.readline().strip())
+    os._exit(0)  # Everything is committed, and Tiled's idle threads would hold up the exit.
