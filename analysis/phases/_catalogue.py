@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from . import _kernels as k
+from ._atom_modes import atom_modes
 from ._library import Library
 from ._measured import Q_MAX
 from ._optics import Optics
@@ -25,7 +26,23 @@ class Entry:
     index: int
     """Its place in the library."""
     peaks: Peaks
-    priors: Priors
+    lattice_priors: Priors
+    """All but those of the atoms' positions."""
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """The peaks' table with the atoms' modes, which are worth finding only for a fit."""
+        peaks, table = self.peaks, self.peaks.table.copy()
+        modes = atom_modes(peaks.structure, peaks.hkl, peaks.area)
+        moved = peaks.reflection < modes.shape[1]
+        table[k.ATOMS : k.ATOMS + len(modes), moved] = modes[:, peaks.reflection[moved]]
+        return table
+
+    @cached_property
+    def priors(self) -> Priors:
+        priors = self.lattice_priors.copy()
+        priors[k.ATOMS :, 1:] = self.table[k.ATOMS : k.PARAMETERS].any(axis=1)[:, None]
+        return priors
 
     @cached_property
     def sticks(self) -> np.ndarray:
@@ -34,6 +51,8 @@ class Entry:
         count = min(STICKS, np.sum(self.peaks.area > 0.01))
         sticks = np.zeros((len(rows), STICKS), np.float32)
         sticks[:, :count] = self.peaks.table[rows, :count]
+        # Faults and mixing often all but erase the peaks of cation order.
+        sticks[1, :count] *= 1 - 0.5 * self.peaks.table[k.STACKING, :count]
         return sticks
 
 

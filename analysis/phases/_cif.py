@@ -1,7 +1,6 @@
 """CIF files to structures."""
 
 import re
-import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 from .._errors import InputError
 from ._formula import plain_formula
 from ._structure import Structure
+from ._symmetry import laue_group, parent_translations
 
 MAX_BYTES = 20_000_000
 MAX_ATOMS = 5_000
@@ -45,16 +45,15 @@ def _read(path: Path) -> Structure:
         raise ValueError(f"its cell is beyond the limits of {MAX_VOLUME:,} Å³ and 200 Å")
     axes = np.array(small.cell.orth.mat.tolist())
     elements, xyz, occupancy, b = _fill_cell(small, axes)
-    space_group, rotations = _symmetry(axes, elements, xyz, occupancy)
+    space_group, rotations = laue_group(axes, elements, xyz, occupancy)
     amounts = Counter[str]()
     for element, amount in zip(elements, occupancy, strict=True):
         amounts[str(element)] += amount
     # Nobody measures a cell to seven places.
     computed = bool(re.search(r"mp-\d", path.stem) or np.ptp([cell, cell.round(6)], 0).max() > 1e-9)
     formula = plain_formula(_with_unlocated_hydrogen(amounts, block))
-    return Structure(
-        path.stem, formula, cell, space_group, rotations, elements, xyz, occupancy, b, computed
-    )
+    symmetry = (space_group, rotations, parent_translations(axes, elements, xyz))
+    return Structure(path.stem, formula, cell, *symmetry, elements, xyz, occupancy, b, computed)
 
 
 def _operations(small: gemmi.SmallStructure) -> np.ndarray:
@@ -104,22 +103,6 @@ def _usual_b(element: gemmi.Element) -> float:
     """Typical of an inorganic solid at room temperature, in Å²."""
     number = element.atomic_number
     return 2.5 if number == 1 else 1.2 if number == 3 else 0.7 if number < 12 else 0.4
-
-
-def _symmetry(
-    axes: np.ndarray, elements: np.ndarray, xyz: np.ndarray, occupancy: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """Found from the atoms, because many programs write every structure in P1."""
-    import spglib
-
-    electrons = occupancy * [gemmi.Element(str(e)).atomic_number for e in elements]
-    sites, site_of = np.unique(xyz.round(4) % 1, axis=0, return_inverse=True)
-    kinds = np.bincount(site_of, electrons * 10).round().astype(int)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        found = spglib.get_symmetry_dataset((axes.T.tolist(), sites.tolist(), kinds.tolist()), 0.01)
-    if found is None:
-        return 1, np.array([np.eye(3), -np.eye(3)], dtype=int)
-    return found.number, np.unique([*found.rotations, *-found.rotations], axis=0).astype(int)
 
 
 def _with_unlocated_hydrogen(amounts: Counter[str], block: gemmi.cif.Block) -> dict[str, float]:

@@ -1,49 +1,84 @@
-"""Identify phases: in one pattern, or along a series."""
+"""The entry point: a library, its network, and what the user has declared."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
+import gemmi
 import numpy as np
 
 from .._data import Pattern
+from .._errors import InputError
 from ._catalogue import Catalogue
-from ._evidence import leftover_peaks
-from ._fit import Fit
 from ._library import library_digest, library_folder, library_stamp, load_library
-from ._measured import prepare
+from ._measured import Measured
 from ._optics import Optics
-from ._priors import instrument_priors
-from ._report import report
 from ._result import PhaseResult
-from ._search import search
+from ._series import PhaseSeries
 from ._settings import PhaseSettings
+
+_EVERYWHERE = {"O", "H", "C", "N"}
 
 
 class PhaseFinder:
+    """Names and weighs the phases in powder patterns.
+
+    `library.skipped` says which CIFs could not be used, and `digest` is a hash of the library.
+    """
+
     def __init__(self, settings: PhaseSettings | None = None) -> None:
         self.settings = settings = settings or PhaseSettings()
         self._folder = library_folder(settings.model)
         self._stamp = library_stamp(self._folder)
-        self.library = load_library(settings.model)
-        self.digest = hashlib.sha256(library_digest(self.library).encode()).hexdigest()[:16]
-        self._catalogue = lru_cache(4)(lambda optics, span: Catalogue(self.library, optics, span))
+        self.library = library = load_library(settings.model)
+        self.digest = library_digest(library)
+        self.container = frozenset(map(library.index, settings.container))
+        self.standard = library.index(settings.standard) if settings.standard else None
+        self.declared = self.container.union([] if self.standard is None else [self.standard])
+        self._elements = [set(variants[0].elements.tolist()) for variants in library.classes]
+        self._offered(settings.elements)
+        self._catalogue = lru_cache(8)(partial(Catalogue, library))
+        self._network = None
+        if "network" in library.manifest:
+            from ._network import Network
 
-    def stale(self) -> bool:
-        return library_stamp(self._folder) != self._stamp
+            self._network = Network(library, settings.device)
 
     def __call__(self, pattern: Pattern, elements: Iterable[str] | None = None) -> PhaseResult:
-        data = prepare(pattern, self.settings.exclude)
-        optics = Optics.of(pattern, self.settings.absorption)
-        span = (float(np.floor(data.q[0] * 5) / 5), float(np.ceil(data.q[-1] * 5) / 5))
-        catalogue = self._catalogue(optics, span)
-        entries = [e for i in range(len(self.library.classes)) if (e := catalogue.get(i))]
-        self.fit = fit = search(Fit.blank(data, instrument_priors(optics, data.width)), entries)
-        q, heights = leftover_peaks(fit)
-        return report(fit, pattern, q[heights > 0.05], self.settings, (), None, None)
+        """Analyse one pattern from nothing. `elements` are the sample's, if they are known."""
+        return self.series(elements)([pattern])[0]
 
-    def series(self, elements: Iterable[str] | None = None):
-        def analyse(patterns: Sequence[Pattern], monitors=None) -> list[PhaseResult]:
-            return [self(pattern, elements) for pattern in patterns]
+    def series(self, elements: Iterable[str] | None = None) -> PhaseSeries:
+        """For the patterns of one scan, each of which starts from the answer before."""
+        return PhaseSeries(self, self._offered(elements))
 
-        return analyse
+    def stale(self) -> bool:
+        """Whether the library's files have changed since they were read. Opens none of them."""
+        return library_stamp(self._folder) != self._stamp
+
+    def propose(self, batch: Sequence[Measured]) -> np.ndarray:
+        """The network's probability of each phase in each pattern; 0 for those it never saw."""
+        chances = np.zeros((len(batch), len(self.library.classes)))
+        if self._network and batch:
+            chances[:, : self._network.phases] = self._network(batch)
+        return chances
+
+    def catalogue(self, pattern: Pattern, data: Measured) -> Catalogue:
+        """The library as this pattern's instrument sees it."""
+        # Rounded outwards, so that patterns of nearly the same range share one.
+        q_range = (float(np.floor(data.q[0] * 5) / 5), float(np.ceil(data.q[-1] * 5) / 5))
+        optics = Optics.of(pattern, self.settings.absorption, self.settings.film)
+        return self._catalogue(optics, q_range)
+
+    def _offered(self, elements: Iterable[str] | None) -> list[int]:
+        """The phases that the elements allow. Those of the settings come before the sample's."""
+        allowed = set()
+        for symbol in self.settings.elements or elements or ():
+            element = gemmi.Element(symbol)
+            if not element.atomic_number or element.name.lower() != symbol.lower():
+                raise InputError(f"{symbol!r} is no element; give symbols such as Li, Mn and O.")
+            allowed.add(element.name)
+        return [
+            index
+            for index, own in enumerate(self._elements)
+            if not allowed or own <= allowed | _EVERYWHERE or index in self.declared
+        ]

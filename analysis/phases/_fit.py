@@ -51,6 +51,11 @@ class Fit:
         own = sum(penalty(t, e.priors) for t, e in zip(self.thetas, self.entries, strict=True))
         return float(self.weight @ self.residual**2) + own + penalty(self.shared, self.shared_priors)
 
+    @cached_property
+    def masses(self) -> np.ndarray:
+        """Proportional to each phase's mass in the beam."""
+        return np.array([e.peaks.mass(t) for e, t in zip(self.entries, self.thetas, strict=True)])
+
     @property
     def shared(self) -> np.ndarray:
         return self.thetas[0, : k.SHARED] if self.entries else self.shared_priors[:, 0]
@@ -148,6 +153,6 @@ def _layout(entries: tuple[Entry, ...], free_shared: bytes) -> tuple[np.ndarray,
     priors = np.array([entry.priors for entry in entries]).reshape(-1, k.PARAMETERS, 3)
     free = priors[..., 1] > 0
     rows[free] = len(shared) + np.arange(free.sum())
-    tables = [np.zeros((k.PARAMETERS + 2, 0), np.float32), *(e.peaks.table for e in entries)]
+    tables = [np.zeros((k.PARAMETERS + 2, 0), np.float32), *(e.table for e in entries)]
     starts = np.cumsum([table.shape[1] for table in tables])
     return np.concatenate(tables, axis=1), starts, rows, priors[free]

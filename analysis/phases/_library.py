@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,20 +67,23 @@ def library_stamp(folder: Path) -> tuple[tuple[str, int, int], ...]:
     return tuple((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)
 
 
-def load_library(model: str | Path) -> Library:
-    """A bundle's phases, if the folder is one, and those of the CIFs in it and its subfolders."""
+def load_library(model: str | Path, more: Path | None = None) -> Library:
+    """A bundle's phases, if the folder is one, and those of the CIFs in it and its subfolders.
+
+    `more` is another folder of CIFs to add.
+    """
     folder = library_folder(model)
     manifest, classes = _read_bundle(folder) if (folder / MANIFEST).exists() else ({}, [])
     structures, skipped = [], []
-    for path in _cifs(folder):
+    for path in _cifs(folder) + (_cifs(library_folder(more)) if more else []):
         from ._cif import read_cif
 
         try:
             structures.append(read_cif(path))
         except InputError as error:
             skipped.append(str(error))
-    if not classes and not structures:
-        raise InputError(skipped[0] if skipped else f"{model} holds no .cif file; add some.")
+    if not structures and (more or not classes):
+        raise InputError(skipped[0] if skipped else f"{more or model} holds no .cif file; add some.")
     return Library(merge_duplicates(structures, classes), tuple(skipped), manifest, folder)
 
 
@@ -91,10 +94,11 @@ def library_digest(library: Library) -> str:
     return digest.hexdigest()[:16]
 
 
-def save_library(library: Library, folder: Path) -> None:
-    """Write the structures and the manifest. The network's weights are the trainer's to write."""
+def save_bundle(library: Library, weights: bytes, folder: Path) -> None:
+    """Write a library, its manifest and its network's safetensors. The manifest goes last."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / STRUCTURES).write_text(_structures_json(library))
+    (folder / WEIGHTS).write_bytes(weights)
     manifest = {"format_version": FORMAT_VERSION, "kind": "phases", **library.manifest}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
 
@@ -109,9 +113,7 @@ def merge_duplicates(
         if twin is None:
             taken = {variants[0].name for variants in merged}
             while structure.name in taken:
-                structure = Structure.from_record(
-                    structure.to_record() | {"name": structure.name + "'"}
-                )
+                structure = replace(structure, name=structure.name + "'")
             merged.append([structure])
         elif all(variant.to_record() != structure.to_record() for variant in twin):
             twin.append(structure)

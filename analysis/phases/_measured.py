@@ -69,7 +69,7 @@ def prepare(pattern: Pattern, exclude: Sequence[tuple[float, float]] = ()) -> Me
         variance = np.maximum(sigma, 0.2 * sigma.mean()) ** 2
     else:
         variance = np.maximum(smoothed / unit, 0) + np.maximum(base, 0) + 0.002
-    step = max(width / 4, (q[-1] - q[0]) / 5000)
+    step = max(width / 4, (q[-1] - q[0]) / 20_000)
     q, y, variance = _curves.rebin(q, y, variance, min(step, (q[-1] - q[0]) / 200))
     base = _curves.baseline(q, y, max(0.25, 4 * width))
     per_peak = np.maximum(1.5 * width / np.maximum(np.gradient(q), 1e-6), 1)

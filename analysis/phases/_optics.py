@@ -25,21 +25,24 @@ class Optics:
     wavelength: float | None = None
     lines: tuple[float, ...] = (1.0,)
     """Kα1, Kα2 and Kβ, as far as there are any, over the wavelength that Q was computed from."""
-    doublet_ratio: float = 0.5
+    doublet_ratio: float | None = None
+    """Kα2 over Kα1, if the pattern states it."""
     reflection: bool = False
     polarised: bool = False
     """The polarisation factor is still in the pattern."""
     flat_detector: bool = False
     """The solid angle of a flat detector's pixels is still in the pattern."""
     absorption: float | None = None
+    film: bool = False
 
     @classmethod
-    def of(cls, pattern: Pattern, absorption: float | None = None) -> Self:
+    def of(cls, pattern: Pattern, absorption: float | None = None, film: bool = False) -> Self:
         """What the pattern says of itself. A tube's wavelength implies its other lines."""
         wavelength, done = pattern.wavelength, pattern.corrections
         reflection = pattern.geometry != "transmission"
+        film = film or pattern.geometry == "grazing"
         if not wavelength:
-            return cls(reflection=reflection)
+            return cls(reflection=reflection, film=film)
         lines = (wavelength, pattern.doublet[0]) if pattern.doublet else (wavelength,)
         for anode in _ANODES:
             if anode[0] - 3e-4 < wavelength < anode[1]:
@@ -47,11 +50,12 @@ class Optics:
         return cls(
             wavelength,
             tuple(line / wavelength for line in lines),
-            max(pattern.doublet[1], 0.01) if pattern.doublet else 0.5,
+            max(pattern.doublet[1], 0.01) if pattern.doublet else None,
             reflection,
             "polarisation" not in done,
             bool(done & {"dark", "flat", "polarisation"}) and "solid_angle" not in done,
             absorption,
+            film,
         )
 
     def sin2(self, q: np.ndarray) -> np.ndarray:

@@ -23,6 +23,8 @@ class Peaks:
     """The design matrix, a row of Q and a row of areas. Columns run from the strongest peak."""
     hkl: np.ndarray
     """Of the main spectral line's peaks, which come first."""
+    reflection: np.ndarray
+    """For each column, its row of `hkl`."""
     unit: float
     """The strongest peak's area for unit mass. The table's areas are in this unit."""
     harmonics: Harmonics
@@ -35,9 +37,10 @@ class Peaks:
     def area(self) -> np.ndarray:
         return self.table[k.PARAMETERS + 1, : len(self.hkl)]
 
-    def effect(self, theta: np.ndarray, kind: int, count: int) -> np.ndarray:
-        """The parameters' summed effect of one kind on the `count` strongest peaks."""
-        return (theta * (kind == k.KINDS)) @ self.table[: k.PARAMETERS, : min(count, len(self.hkl))]
+    def effect(self, theta: np.ndarray, kind: int, count: int | None = None) -> np.ndarray:
+        """The parameters' summed effect of one kind on each peak, or on the `count` strongest."""
+        rows = kind == k.KINDS
+        return theta[rows] @ self.table[: k.PARAMETERS, : len(self.hkl)][:, :count][rows]
 
     def mass(self, theta: np.ndarray) -> float:
         """Proportional to the mass in the beam. Texture only moves intensity between directions."""
@@ -82,6 +85,7 @@ def peaks_of(
     second = angular[: len(harmonics.tensors)]
     t = (np.minimum(q, 10) - 3) / 3
     one = np.ones_like(q)
+    ordered, stacked = _superlattices(structure, reflections)[:, chosen]
 
     table = np.zeros((k.PARAMETERS + 2, len(q)), np.float32)
     for first, rows in {
@@ -95,6 +99,9 @@ def peaks_of(
         k.DISPLACEMENT: [1 - optics.sin2(q), 1 / q],
         k.AXIAL: [1.5 / q, one],
         k.B: [-(true_q**2) / (8 * np.pi**2)],
+        k.MIXING: [ordered],
+        k.STACKING: [stacked],
+        k.FAULTS: [stacked],
         k.BROADENING: [one, t],
         k.SHAPE: second,
         k.OWN_ETA: [one],
@@ -104,4 +111,16 @@ def peaks_of(
         k.PARAMETERS: [q, area[chosen] / unit],
     }.items():
         table[first : first + len(rows)] = rows
-    return Peaks(structure, table, reflections.hkl[main], float(unit), harmonics)
+    reflection = np.concatenate([np.arange(len(chosen)) for chosen in by_line])
+    return Peaks(structure, table, reflections.hkl[main], reflection, float(unit), harmonics)
+
+
+def _superlattices(structure: Structure, reflections: Reflections) -> np.ndarray:
+    """Which reflections are due to the cations' order, and which to its subtlest part.
+
+    Mixing between sites weakens the first. Stacking faults weaken and smear the second.
+    """
+    turns = structure.parent_translations @ reflections.hkl.T
+    broken = abs(turns - turns.round()) > 0.1
+    shares = broken @ reflections.area / reflections.area.sum()
+    return np.array([broken.any(axis=0), broken[shares < 0.36].any(axis=0)])

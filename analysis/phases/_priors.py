@@ -9,6 +9,9 @@ from ._peaks import Peaks
 Priors = np.ndarray
 """A row for each parameter: its mean, and its spreads below and above. 0 holds it fixed."""
 
+_MOST_EXPANSION = 0.027
+_WIDEST = 0.3  # Å⁻¹, which is a crystallite of 20 Å
+
 
 def instrument_priors(optics: Optics, width: float) -> Priors:
     """For the shared parameters, given a narrow peak's width in Å⁻¹."""
@@ -30,7 +33,9 @@ def instrument_priors(optics: Optics, width: float) -> Priors:
         priors[k.SLIT] = 0, 0.15, 0.15
         priors[k.DISPLACEMENT] = 0, 0.003, 0.003
     if len(optics.lines) > 1:
-        priors[k.KALPHA2] = np.log(optics.doublet_ratio), 0.4, 0.05
+        priors[k.KALPHA2] = np.log(optics.doublet_ratio or 0.5), 0.4, 0.05
+        if optics.doublet_ratio is None:  # a monochromator may have removed it
+            priors[k.KALPHA2, 1] = 2.0
     if len(optics.lines) > 2:
         priors[k.KBETA] = np.log(0.003), 1.0, 1.5
     return priors
@@ -42,6 +47,11 @@ def phase_priors(peaks: Peaks, optics: Optics, loose_cell: bool) -> Priors:
     priors = np.zeros((k.PARAMETERS, 3))
     priors[k.AMOUNT] = 0, 1e6, 1e6
     priors[k.B] = 0, 0.4, 0.7
+    if peaks.table[k.MIXING].any():
+        priors[k.MIXING] = 0, 0.4, 0.05
+    if peaks.table[k.STACKING].any():
+        priors[k.STACKING] = 0, 0.5, 0.1
+        priors[k.FAULTS] = 0.3, 0.3, 0.8
     priors[k.BROADENING] = 0, 0.3, 0.8
     priors[k.BROADENING + 1] = 0, 0.25, 0.25
     priors[k.SHAPE : k.SHAPE + second] = 0, 0.15, 0.15
@@ -51,7 +61,7 @@ def phase_priors(peaks: Peaks, optics: Optics, loose_cell: bool) -> Priors:
     distortion = 0.005 if loose_cell else 0.002
     priors[k.DISTORTION : k.DISTORTION + second] = 0, distortion, distortion
     # Pressing a flat sample aligns its grains; a capillary's stay nearly random.
-    texture = 1.0 if optics.reflection else 0.4
+    texture = 4.0 if optics.film else 1.0 if optics.reflection else 0.4
     priors[k.TEXTURE : k.TEXTURE + second] = 0, 0.2 * texture, 0.2 * texture
     priors[k.TEXTURE + second : k.TEXTURE + harmonics] = 0, 0.08 * texture, 0.08 * texture
     return priors
@@ -62,3 +72,14 @@ def penalty(values: np.ndarray, priors: Priors) -> float:
     offsets = values - priors[:, 0]
     spreads = np.where(offsets < 0, priors[:, 1], priors[:, 2])
     return float(np.sum((offsets / np.where(spreads > 0, spreads, np.inf)) ** 2))
+
+
+def plausible(theta: np.ndarray, priors: Priors) -> bool:
+    """Whether refined parameters still describe the phase, and not a relative or a glass."""
+    mean, below, _ = priors[k.EXPANSION]
+    return bool(
+        mean - min(5 * below, 0.032) < theta[k.EXPANSION] < _MOST_EXPANSION
+        and penalty(theta[k.DISTORTION : k.TEXTURE], priors[k.DISTORTION : k.TEXTURE]) < 36
+        and penalty(theta[k.B : k.EXPANSION], priors[k.B : k.EXPANSION]) < 45
+        and theta[k.INSTRUMENT_WIDTH] + theta[k.BROADENING] < np.log(_WIDEST)
+    )

@@ -36,13 +36,11 @@ def reflections_of(structure: Structure, q_max: float, wavelength: float | None)
     kinds = {kind: index for index, kind in enumerate(dict.fromkeys(atoms))}
     kind_of = np.array([kinds[atom] for atom in atoms])
     partial = _phase_sums(hkl, limits, structure.xyz, structure.occupancy, kind_of, len(kinds))
-    s2 = (q / (4 * np.pi)) ** 2
     normal, absorptive = np.zeros((2, len(q)), complex)
     for (symbol, b), sums in zip(kinds, partial, strict=True):
-        coefficients, (real, imaginary) = _scattering(symbol, wavelength)
-        f0 = coefficients[:4] @ np.exp(-np.outer(coefficients[4:8], s2)) + coefficients[8]
-        damped = sums * np.exp(-b * s2)
-        normal += (f0 + real) * damped
+        real, imaginary = form_factor(symbol, q, wavelength)
+        damped = sums * np.exp(-b * (q / (4 * np.pi)) ** 2)
+        normal += real * damped
         absorptive += imaginary * damped
     # This is |F|² averaged over each Friedel pair.
     f2 = abs(normal) ** 2 + abs(absorptive) ** 2
@@ -50,6 +48,13 @@ def reflections_of(structure: Structure, q_max: float, wavelength: float | None)
     keep = np.flatnonzero(area > 1e-7 * area.max(initial=0))
     keep = keep[np.argsort(q[keep], kind="stable")]
     return Reflections(hkl[keep], q[keep], vectors[keep] / q[keep, None], area[keep])
+
+
+def form_factor(symbol: str, q: np.ndarray, wavelength: float | None) -> tuple[np.ndarray, float]:
+    """f0(Q) + f′, and f″, in electrons."""
+    terms, (real, imaginary) = _scattering(symbol, wavelength)
+    f0 = terms[:4] @ np.exp(-np.outer(terms[4:8], (q / (4 * np.pi)) ** 2)) + terms[8]
+    return f0 + real, imaginary
 
 
 @lru_cache(1024)

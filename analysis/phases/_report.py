@@ -6,12 +6,11 @@ import numpy as np
 
 from .._data import Pattern
 from . import _kernels as k
-from ._evidence import support
 from ._fit import Fit
 from ._peaks import Peaks
 from ._result import FoundPhase, PhaseResult
-from ._search import THRESHOLD
 from ._settings import PhaseSettings
+from ._verdict import Verdict
 
 _TICKS = 60
 
@@ -19,15 +18,16 @@ _TICKS = 60
 def report(
     fit: Fit,
     pattern: Pattern,
-    unexplained: np.ndarray,
+    verdict: Verdict,
     settings: PhaseSettings,
     container: Collection[int],
     standard: int | None,
     monitor: float | None,
 ) -> PhaseResult:
-    """`container` and `standard` are library indices; `unexplained` holds Q in Å⁻¹."""
-    masses = np.array([e.peaks.mass(t) for e, t in zip(fit.entries, fit.thetas, strict=True)])
+    """`container` and `standard` are library indices."""
+    masses, sure = fit.masses, verdict.confidence
     sample = np.array([i not in container and i != standard for i in fit.indices], bool)
+    sample &= sure >= 1
     fractions = masses * sample / (masses @ sample or 1)
     # A fraction moves with its own log mass, less the weighted mean of all.
     slopes = fractions[:, None] * (np.eye(len(masses)) - fractions)
@@ -40,7 +40,6 @@ def report(
         if added := settings.standard_fraction:
             amorphous = float(max(1 - scales @ sample * added / (1 - added), 0))
     film = settings.film or pattern.geometry == "grazing"
-    evidence = np.maximum(support(fit) / THRESHOLD, 1)
     phases = []
     for i in np.argsort(-fractions)[: sample.sum()]:
         peaks, theta = fit.entries[i].peaks, fit.thetas[i].copy()
@@ -52,7 +51,7 @@ def report(
             FoundPhase(
                 name=peaks.structure.name,
                 formula=peaks.structure.formula,
-                probability=float(1 / (1 + evidence[i] ** -3)),
+                probability=float(1 / (1 + sure[i] ** -3)),
                 weight_fraction=None if film else float(fractions[i]),
                 weight_sigma=None if film else float(sigmas[i]),
                 scale=float(scales[i]),
@@ -63,7 +62,7 @@ def report(
             )
         )
     curve, rwp = _curve(fit, pattern)
-    found = tuple(unexplained.astype(float).round(4).tolist())
+    found = tuple(verdict.unexplained.round(4).tolist())
     return PhaseResult(tuple(phases), bool(found), found, rwp, curve, None if film else amorphous)
 
 
@@ -83,7 +82,7 @@ def _curve(fit: Fit, pattern: Pattern) -> tuple[np.ndarray, float]:
     else:
         model = np.interp(q, data.q, data.y - fit.residual - fit.curves.sum(axis=0))
         for entry, theta in zip(fit.entries, fit.thetas, strict=True):
-            model += k.render(q, entry.peaks.table, theta[None], 0.0, 2e-4)[0]
+            model += k.render(q, entry.table, theta[None], 0.0, 2e-4)[0]
     model = model.astype(float) * data.unit
     if pattern.sigma is not None and np.all(pattern.sigma[data.used] > 0):
         weight = pattern.sigma[data.used].astype(float) ** -2

@@ -34,7 +34,7 @@ def scan(fit: Fit, entries: Sequence[Entry]) -> list[Match]:
     if not entries:
         return []
     sticks = np.array([entry.sticks for entry in entries])
-    priors = np.array([entry.priors[k.EXPANSION : k.TEXTURE] for entry in entries])
+    priors = np.array([entry.lattice_priors[k.EXPANSION : k.TEXTURE] for entry in entries])
     narrow = max(1.3 * fit.data.width, 0.012)
     widths = np.array([narrow, 3 * narrow] if narrow < 0.04 else [narrow])
     q = fit.data.q - np.float32(fit.shared[k.DISPLACEMENT])
@@ -42,6 +42,7 @@ def scan(fit: Fit, entries: Sequence[Entry]) -> list[Match]:
     thetas = np.zeros((len(entries), k.PARAMETERS))
     thetas[:, k.AMOUNT] = np.maximum(found[:, 1], 1e-9)
     thetas[:, k.BROADENING] = np.log(found[:, 2]) - fit.shared[k.INSTRUMENT_WIDTH]
+    thetas[:, k.FAULTS] = [entry.lattice_priors[k.FAULTS, 0] for entry in entries]
     thetas[:, k.EXPANSION : k.TEXTURE] = found[:, 3:]
     return [Match(entries[i], found[i, 0], thetas[i]) for i in np.argsort(-found[:, 0])]
 

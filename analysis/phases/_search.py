@@ -1,75 +1,117 @@
 """Decide which phases are in a pattern, by adding, dropping and exchanging them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ._catalogue import Entry
-from ._evidence import misfit, support
+from ._evidence import THRESHOLD, misfit, overlap, support
 from ._fit import Fit
+from ._priors import plausible
 from ._scan import Match, scan
 
-THRESHOLD = 25.0
 MAX_PHASES = 10
+_TRIALS = 6
+_HEAD_START = 10.0  # in χ²
 DEBUG = False
 
 
-def search(fit: Fit, entries: Sequence[Entry], hints: Sequence[int] = ()) -> Fit:
-    """Extend and mend a fit. `hints` are library indices to try even if the scan doubts them."""
-    barred: set[int] = set()
-    for _ in range(2 * MAX_PHASES):
-        taken = barred | {*fit.indices}
-        matches = scan(fit, [entry for entry in entries if entry.index not in taken])
-        trial = _best_addition(fit, matches, hints) if len(fit.entries) < MAX_PHASES else None
-        if trial is None:
-            break
-        before = {*trial.indices}
-        fit = prune(trial.refined(8).reweighted().refined(3))
-        barred |= before - {*fit.indices}
-    for entry in fit.entries:
-        fit = _exchange(fit, entry, entries)
-    return fit.reweighted().refined()
+@dataclass(frozen=True)
+class Search:
+    """The phases on offer, and what is expected of them. Phases are named by library index."""
 
+    entries: Sequence[Entry]
+    shortlist: Collection[int] = ()
+    """Searched first, and tried even if the scan doubts them."""
+    expected: Collection[int] = ()
+    """Preferred to a look-alike that fits no better: the last frame's, and declared ones."""
+    followed: Collection[int] = ()
+    """Named in the last frame, and since refined in small steps."""
 
-def prune(fit: Fit) -> Fit:
-    """Drop the phases that the data do not need."""
-    while fit.entries:
-        evidence = support(fit)
-        weakest = int(np.argmin(evidence))
-        if evidence[weakest] >= THRESHOLD:
-            break
-        if DEBUG: print("   drop", fit.entries[weakest].peaks.structure.name, evidence[weakest])
-        fit = fit.without(weakest).refined(6)
-    return fit
-
-
-def _best_addition(fit: Fit, matches: Sequence[Match], hints: Sequence[int]) -> Fit | None:
-    best, best_gain = None, 0.0
-    for rank, match in enumerate(matches):
-        promising = rank < 4 and match.gain > max(0.3 * matches[0].gain, 0.4 * THRESHOLD)
-        if not (promising or (match.entry.index in hints and match.gain > 0.2 * best_gain)):
-            continue
-        trial = fit.with_phase(match.entry, match.theta)
-        gain = fit.cost - trial.cost
-        if DEBUG: print("   try", match.entry.peaks.structure.name, round(match.gain), round(gain), misfit(trial)[-1].round(1), round(fit.error, 3))
-        if gain > max(best_gain, THRESHOLD * misfit(trial)[-1]):
-            best, best_gain = trial, gain
-    return best
-
-
-def _exchange(fit: Fit, entry: Entry, entries: Sequence[Entry]) -> Fit:
-    """Put a look-alike in a phase's place, if it fits better."""
-    if entry not in fit.entries:
+    def extend(self, fit: Fit) -> Fit:
+        """Add phases for as long as the data support one. Gives `fit` itself if they do not."""
+        barred: set[int] = set()
+        for _ in range(2 * MAX_PHASES):
+            taken = barred | {*fit.indices}
+            others = [entry for entry in self.entries if entry.index not in taken]
+            trial = self._best_addition(fit, others) if len(fit.entries) < MAX_PHASES else None
+            if trial is None:
+                break
+            fit = self._prune(trial.refined(8).reweighted().refined(3))
+            barred |= {*trial.indices} - {*fit.indices}
         return fit
-    rest = fit.without(fit.entries.index(entry))
-    matches = scan(rest, [other for other in entries if other.index not in rest.indices])
-    own = next(match.gain for match in matches if match.entry is entry)
-    best = fit
-    for match in matches[:3]:
-        if match.entry is not entry and match.gain > 0.6 * own:
-            trial = rest.with_phase(match.entry, match.theta)
-            if trial.cost - fit.cost < 0.2 * (rest.cost - fit.cost):
-                trial = trial.refined(6)
-            if DEBUG: print("   swap", entry.peaks.structure.name, match.entry.peaks.structure.name, round(fit.cost - trial.cost))
-            best = min(best, trial, key=lambda candidate: candidate.cost)
-    return fit if best is fit else prune(best)
+
+    def settle(self, fit: Fit) -> Fit:
+        """Undo the mistakes of adding phases one at a time, and finish the refinement."""
+        for _ in range(3):
+            before = fit
+            for entry in fit.entries:
+                fit = self._exchange(fit, entry) if entry in fit.entries else fit
+            if fit is before:
+                break
+            fit = self.extend(fit)
+        return self._prune(_drop_mimics(fit).reweighted().refined())
+
+    def _cost(self, fit: Fit) -> float:
+        return fit.cost - _HEAD_START * sum(index in self.expected for index in fit.indices)
+
+    def _best_addition(self, fit: Fit, entries: Sequence[Entry]) -> Fit | None:
+        # In a large library, the network spares most rounds the scan of everything.
+        listed = [e for e in entries if e.index in self.shortlist or e.index in self.expected]
+        trial = self._try(fit, scan(fit, listed)) if len(entries) > 100 else None
+        return trial or self._try(fit, scan(fit, entries))
+
+    def _try(self, fit: Fit, matches: Sequence[Match]) -> Fit | None:
+        best, best_gain = None, 0.0
+        for rank, match in enumerate(matches):
+            index, bar = match.entry.index, max(matches[0].gain, THRESHOLD)
+            proposed = index in self.shortlist or index in self.expected
+            if match.gain < (0.05 if proposed else 0.3 if rank < _TRIALS else np.inf) * bar:
+                continue
+            trial = fit.with_phase(match.entry, match.theta)
+            gain = self._cost(fit) - self._cost(trial)
+            if DEBUG: print("   try", match.entry.peaks.structure.name, round(match.gain), round(gain), misfit(trial)[-1].round(1), round(fit.error, 3))
+            if gain > max(best_gain, THRESHOLD * misfit(trial)[-1]) and self._sound(trial).all():
+                best, best_gain = trial, gain
+        return best
+
+    def _exchange(self, fit: Fit, entry: Entry) -> Fit:
+        """Put a look-alike in a phase's place, if it fits better."""
+        rest = fit.without(fit.entries.index(entry))
+        matches = scan(rest, [other for other in self.entries if other.index not in rest.indices])
+        own = next((match.gain for match in matches if match.entry is entry), 0)
+        best = fit
+        for match in matches[:4]:
+            if match.entry is not entry and match.gain > 0.5 * own:
+                trial = rest.with_phase(match.entry, match.theta)
+                if trial.cost - fit.cost < 0.2 * (rest.cost - fit.cost):
+                    trial = trial.refined(8)
+                if DEBUG: print("   swap", entry.peaks.structure.name, match.entry.peaks.structure.name, round(fit.cost - trial.cost))
+                if self._sound(trial).all():
+                    best = min(best, trial, key=self._cost)
+        return fit if best is fit else self._prune(best)
+
+    def _sound(self, fit: Fit) -> np.ndarray:
+        """Which phases are plausible. One that was followed there from frame to frame is."""
+        pairs = zip(fit.entries, fit.thetas, strict=True)
+        return np.array([e.index in self.followed or plausible(t, e.priors) for e, t in pairs])
+
+    def _prune(self, fit: Fit) -> Fit:
+        """Drop the phases that the data do not need, or need only bent out of shape."""
+        while fit.entries and (evidence := support(fit) * self._sound(fit)).min() < THRESHOLD:
+            if DEBUG: print("   drop", fit.entries[int(np.argmin(evidence))].peaks.structure.name, evidence.min())
+            fit = fit.without(int(np.argmin(evidence))).refined(6)
+        return fit
+
+
+def _drop_mimics(fit: Fit) -> Fit:
+    """Drop a phase whose work the others can do: two look-alikes always fit better than one."""
+    whole = fit.curves**2 @ fit.weight
+    simpler = []
+    for place in np.flatnonzero(overlap(fit) > 0.15):
+        trial = fit.without(int(place)).refined(12)
+        if DEBUG: print("   mimic", fit.entries[place].peaks.structure.name, trial.cost - fit.cost, whole[place], fit.cost)
+        if trial.cost - fit.cost < max(min(0.15 * whole[place], 0.4 * fit.cost), THRESHOLD):
+            simpler.append(trial)
+    return _drop_mimics(min(simpler, key=lambda trial: trial.cost)) if simpler else fit

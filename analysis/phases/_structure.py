@@ -19,6 +19,8 @@ class Structure:
     space_group: int
     rotations: np.ndarray
     """The Laue group, acting on fractional coordinates, shape (n, 3, 3)."""
+    parent_translations: np.ndarray
+    """Of the lattice that there would be if all cations were alike."""
     elements: np.ndarray
     xyz: np.ndarray
     """Fractional coordinates."""

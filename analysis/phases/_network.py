@@ -1,0 +1,104 @@
+"""Build a network from its description, and ask it for a shortlist."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from .._errors import InputError
+from ._architectures import Architecture
+from ._features import features, network_grid, resample
+from ._library import WEIGHTS, Library
+from ._measured import Measured
+
+
+def build_network(architecture: Architecture, phases: int) -> nn.Sequential:
+    """Maps (batch, points) to logits of shape (batch, phases × levels). Padding is "same"."""
+    # One-row images: torch's channels-last kernels are its fastest on a CPU, and are 2-D only.
+    layers: list[nn.Module] = [nn.Unflatten(1, (1, 1, architecture.points))]
+    channels, length = 1, architecture.points
+    for filters, kernel, stride, pool, pool_stride in architecture.convolutions:
+        layers.append(nn.Conv2d(channels, filters, (1, kernel), (1, stride), (0, kernel // 2)))
+        channels, length = filters, (length + kernel // 2 * 2 - kernel) // stride + 1
+        if pool * pool_stride > 1:
+            layers.append(nn.MaxPool2d((1, pool), (1, pool_stride), (0, (pool - 1) // 2)))
+            length = (length + (pool - 1) // 2 * 2 - pool) // pool_stride + 1
+        layers += [nn.BatchNorm2d(filters)] * architecture.modern + [nn.ReLU(inplace=True)]
+    layers += [_Inception(channels) for _ in range(architecture.inceptions)]
+    layers.append(nn.Flatten())
+    width = channels * length
+    for size in architecture.dense:
+        layers.append(nn.Linear(width, size))
+        layers += [nn.BatchNorm1d(size), nn.ReLU()] * architecture.modern
+        layers.append(nn.Dropout(architecture.dropout))
+        width = size
+    network = nn.Sequential(*layers, nn.Linear(width, phases * architecture.levels))
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class _Inception(nn.Module):
+    """Four branches side by side (Szegedy et al. 2015), which keep the size of their input."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        share = channels // 4
+
+        def branch(first: nn.Module, width: int, kernel: int) -> nn.Module:
+            return nn.Sequential(first, nn.Conv2d(width, share, (1, kernel), padding="same"))
+
+        def squeeze() -> nn.Module:
+            return nn.Sequential(nn.Conv2d(channels, 2 * share, 1), nn.ReLU())
+
+        self.branches = nn.ModuleList(
+            [
+                branch(nn.Identity(), channels, 1),
+                branch(squeeze(), 2 * share, 3),
+                branch(squeeze(), 2 * share, 5),
+                branch(nn.MaxPool2d((1, 3), 1, (0, 1)), channels, 1),
+            ]
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.cat([branch(x) for branch in self.branches], dim=1).relu()
+
+
+def torch_device(name: str) -> torch.device:
+    """The named device, if there is one."""
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"torch sees no GPU {name!r}; install its CUDA build or use device cpu.")
+    return device
+
+
+class Network:
+    """A bundle's trained network."""
+
+    def __init__(self, library: Library, device: str = "cpu") -> None:
+        self._device = torch_device(device)
+        try:
+            assert library.folder is not None
+            description = library.manifest["network"]
+            self.architecture = Architecture(**description["architecture"])
+            self.phases: int = description["phases"]
+            """It knows the library's first so many phases."""
+            # No memory, and none of the caller's random numbers, go on weights about to be replaced.
+            with torch.device("meta"):
+                self.module = build_network(self.architecture, self.phases).eval()
+            self.module.load_state_dict(load_file(library.folder / WEIGHTS), assign=True)
+        except (KeyError, ValueError, RuntimeError, OSError, SafetensorError):
+            raise InputError(
+                f"The network in {library.folder} is damaged; copy or train the bundle again."
+            ) from None
+        self.module.to(self._device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._grid = network_grid(self.architecture.points)
+
+    def __call__(self, batch: Sequence[Measured]) -> np.ndarray:
+        """The probability of each phase, a row for each pattern."""
+        curves = np.array([resample(data.q, data.y, self._grid) for data in batch], np.float32)
+        with torch.inference_mode():
+            logits = self.module(torch.from_numpy(features(self._grid, curves)).to(self._device))
+            levels = logits.sigmoid().reshape(len(batch), self.phases, -1)
+            return levels.sum(dim=2).clamp(max=1).cpu().numpy()

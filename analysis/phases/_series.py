@@ -1,0 +1,97 @@
+"""Follow the phases along a series, starting each fit from the last."""
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._data import Pattern
+from ._catalogue import Catalogue
+from ._evidence import THRESHOLD
+from ._fit import Fit
+from ._measured import Measured, prepare
+from ._priors import instrument_priors
+from ._report import report
+from ._result import PhaseResult
+from ._search import Search
+from ._verdict import judge
+
+if TYPE_CHECKING:
+    from ._finder import PhaseFinder
+
+_SHORTLIST, _LIKELY = 8, 0.03
+_LOOK_EVERY = 10  # frames, for a phase that creeps in under the others' peaks
+
+
+class PhaseSeries:
+    """Call it with each batch of patterns, in order."""
+
+    def __init__(self, finder: "PhaseFinder", offered: Collection[int]) -> None:
+        self._finder, self._offered = finder, offered
+        self._fit: Fit | None = None
+        self._catalogue: Catalogue | None = None
+        self._named: set[int] = set()
+        # As they were at the last search of the library:
+        self._cost, self._age = 0.0, 0
+        self._leftovers = np.zeros((2, 0))
+        self._proposed: set[int] = set()
+
+    def __call__(
+        self, patterns: Sequence[Pattern], monitors: Sequence[float | None] | None = None
+    ) -> list[PhaseResult]:
+        """A result for each pattern. Scale factors are divided by the monitors."""
+        batch = [prepare(pattern, self._finder.settings.exclude) for pattern in patterns]
+        chances = self._finder.propose(batch)
+        monitors = [None] * len(batch) if monitors is None else monitors
+        return [self._next(*each) for each in zip(patterns, batch, chances, monitors, strict=True)]
+
+    def _next(
+        self, pattern: Pattern, data: Measured, chances: np.ndarray, monitor: float | None
+    ) -> PhaseResult:
+        finder = self._finder
+        catalogue = finder.catalogue(pattern, data)
+        proposed = {*np.flatnonzero(chances > 0.5).tolist()}
+        self._age += 1
+        fit = self._follow(catalogue, data)
+        if fit is None:
+            search = self._search(catalogue, chances, followed=False)
+            blank = Fit.blank(data, instrument_priors(catalogue.optics, data.width))
+            fit = search.settle(search.extend(blank))
+            verdict, self._age = judge(fit), 0
+        else:
+            verdict = judge(fit)
+            changed = fit.cost > 1.3 * self._cost + THRESHOLD or any(verdict.support < THRESHOLD)
+            new = not proposed <= self._proposed or self._has_grown(verdict.leftovers, data.width)
+            if changed or new or self._age >= _LOOK_EVERY:
+                search = self._search(catalogue, chances, followed=not changed)
+                extended, self._age = search.extend(fit), 0
+                if changed or extended is not fit:
+                    fit = search.settle(extended)
+                    verdict = judge(fit)
+        if self._age == 0:
+            self._proposed = proposed | {i for i in self._proposed if chances[i] > _LIKELY}
+            self._cost, self._leftovers = fit.cost, verdict.leftovers
+        self._fit, self._catalogue = fit, catalogue
+        self._named = {i for i, sure in zip(fit.indices, verdict.confidence, strict=True) if sure > 2}
+        roles = finder.container, finder.standard
+        return report(fit, pattern, verdict, finder.settings, *roles, monitor)
+
+    def _follow(self, catalogue: Catalogue, data: Measured) -> Fit | None:
+        """The last fit refined on new data, or None if they are of another sample."""
+        if self._fit is None or catalogue is not self._catalogue:
+            return None
+        fit = self._fit.moved_to(data).refined(6, tolerance=3 + 0.15 * self._cost)
+        return fit if fit.cost < 2.5 * self._cost + 100 else None
+
+    def _search(self, catalogue: Catalogue, chances: np.ndarray, followed: bool) -> Search:
+        entries = [entry for index in self._offered if (entry := catalogue.get(index))]
+        likeliest = sorted(self._offered, key=lambda index: -chances[index])[:_SHORTLIST]
+        shortlist = {index for index in likeliest if chances[index] > _LIKELY}
+        expected = self._finder.declared | self._named
+        return Search(entries, shortlist, expected, self._named if followed else ())
+
+    def _has_grown(self, leftovers: np.ndarray, width: float) -> bool:
+        """Whether a leftover peak is new, or half as tall again, since the last search."""
+        (q, heights), (old_q, old_heights) = leftovers, self._leftovers
+        before = np.where(abs(q[:, None] - old_q) < width, old_heights, 0).max(axis=1, initial=0)
+        return bool(np.any(heights > np.maximum(1.5 * before, 0.5 * old_heights.max(initial=0))))

@@ -1,0 +1,100 @@
+"""The training loop, which can stop and resume."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+Source = Callable[[int, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+"""Gives so many network inputs, and the phases' height fractions in them."""
+
+_BATCH, _ROUND = 128, 2048
+_SAVE_SECONDS = 20
+
+
+def targets(heights: np.ndarray, levels: int) -> np.ndarray:
+    """The paper's many-hot vectors: for each phase present, a 1 at its level of height fraction."""
+    level = np.where(heights > 0, np.minimum(heights * levels, levels - 1).astype(int), -1)
+    return (level[..., None] == np.arange(levels)).reshape(len(heights), -1).astype(np.float32)
+
+
+def predict(network: nn.Module, inputs: np.ndarray) -> np.ndarray:
+    """The network's outputs as probabilities."""
+    device = next(network.eval().parameters()).device
+    with torch.inference_mode():
+        batches = torch.from_numpy(inputs).split(_BATCH)
+        return torch.cat([network(x.to(device)).sigmoid() for x in batches]).cpu().numpy()
+
+
+def learn(
+    network: nn.Module,
+    source: Source,
+    mixtures: int,
+    levels: int,
+    *,
+    rate: float,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+) -> list[float]:
+    """Train on fresh mixtures with Adam, and return the loss of each round of 2,048.
+
+    Each mixture is seen once, so the training loss is also a validation loss.
+    """
+    device = next(network.train().parameters()).device
+    optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
+    losses = _restore(checkpoint, network, optimiser) if checkpoint and checkpoint.exists() else []
+    # Half precision is slower than single on a CPU that has to emulate it.
+    half = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    saved = time.monotonic()
+    for done in range(len(losses) * _ROUND, mixtures, _ROUND):
+        progress("Training", done, mixtures)
+        count = min(_ROUND, -((done - mixtures) // _BATCH) * _BATCH)
+        inputs, heights = source(count, np.random.default_rng([seed, done]))
+        x, y = (torch.from_numpy(a).to(device) for a in (inputs, targets(heights, levels)))
+        total = 0.0
+        for start in range(0, count, _BATCH):
+            share = (done + start) / (mixtures + _BATCH)
+            optimiser.param_groups[0]["lr"] = rate * min(0.1 + 30 * share, 1, 1.5 * (1 - share))
+            with torch.autocast("cpu", torch.bfloat16, enabled=half):
+                logits = network(x[start : start + _BATCH]).float()
+            loss = nn.functional.binary_cross_entropy_with_logits(logits, y[start : start + _BATCH])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            total += loss.item() * _BATCH / count
+        losses.append(total)
+        if checkpoint and time.monotonic() - saved > _SAVE_SECONDS:
+            _save(checkpoint, network, optimiser, losses)
+            saved = time.monotonic()
+    progress("Training", mixtures, mixtures)
+    return losses
+
+
+def _save(path: Path, network: nn.Module, optimiser: torch.optim.Adam, losses: list[float]) -> None:
+    tensors = dict(network.state_dict())
+    for number, state in optimiser.state_dict()["state"].items():
+        tensors |= {f"adam/{number}/{key}": value for key, value in state.items()}
+    partial = path.with_suffix(".partial")
+    plain = {name: tensor.contiguous() for name, tensor in tensors.items()}
+    save_file(plain, partial, {"losses": json.dumps(losses)})
+    partial.replace(path)
+
+
+def _restore(path: Path, network: nn.Module, optimiser: torch.optim.Adam) -> list[float]:
+    tensors = load_file(path)
+    network.load_state_dict({name: tensors[name] for name in network.state_dict()})
+    for number, parameter in enumerate(network.parameters()):
+        # The fused step needs the moments laid out in memory as their parameter is.
+        optimiser.state[parameter] = {
+            key: torch.empty_like(parameter).copy_(tensors[f"adam/{number}/{key}"])
+            for key in ("exp_avg", "exp_avg_sq")
+        } | {"step": tensors[f"adam/{number}/step"].to(parameter.device, copy=True)}
+    with safe_open(path, "pt") as file:
+        return json.loads(file.metadata()["losses"])
