@@ -1,3 +1,4 @@
+from ._growing import MAX_MEASURED as MAX_MEASURED
 from ._growing import Choice as Choice
 from ._growing import GrowingMap as GrowingMap
 from ._mapping import map_spread as map_spread
@@ -8,8 +9,10 @@ from ._paper import fowlkes_mallows as fowlkes_mallows
 from ._paper import group_patterns as group_patterns
 from ._paper import instability as instability
 from ._phase_map import PhaseMap as PhaseMap
+from ._settings import AgentSettings as AgentSettings
 from ._settings import Linkage as Linkage
 from ._settings import MapSettings as MapSettings
 from ._settings import Measure as Measure
+from ._spread import MAX_POINTS as MAX_POINTS
 from ._spread import Points as Points
 from ._spread import Spread as Spread

@@ -77,7 +77,11 @@ class GrowingMap:
         return self._map
 
     def choose(
-        self, open_points: np.ndarray, cost: np.ndarray, promised: Sequence[int], rng: np.random.Generator
+        self,
+        open_points: np.ndarray,
+        cost: np.ndarray,
+        promised: Sequence[int],
+        rng: np.random.Generator,
     ) -> Choice:
         """Pick the open point with the most gain for its `cost`, given those already `promised`."""
         regions = self.current().regions
@@ -120,7 +124,9 @@ class GrowingMap:
         everywhere[measured] = labels
         self._numbers = lasting_numbers(everywhere, self.numbering)
         self.numbering = self._numbers[everywhere]
-        typical = zip(self._numbers.tolist(), measured[groups.medoids(labels)].tolist(), strict=True)
+        typical = zip(
+            self._numbers.tolist(), measured[groups.medoids(labels)].tolist(), strict=True
+        )
         return PhaseMap(
             self.numbering,
             self._field.confidence(),
@@ -133,7 +139,9 @@ class GrowingMap:
         lesson = max(size for size in LESSONS if size <= len(self.measured))
         if lesson != self._lesson:
             space = self._space[self.measured[:lesson]]
-            self._likeness = Likeness(self._q, np.array(self._patterns[:lesson]), space, self.settings)
+            self._likeness = Likeness(
+                self._q, np.array(self._patterns[:lesson]), space, self.settings
+            )
             self._features = self._likeness.features(np.array(self._patterns))
             self._matrix = self._likeness.matrix(self._features, None)
             self._lesson = lesson

@@ -45,7 +45,9 @@ class Likeness:
         self.gradual = len(chosen) >= 40 and distinct["nc-dtw"] < DISTINCT
         """Whether the main peaks change gradually, so that only faint ones can show borders."""
         # Warping joins a drifting region, but blurs a border where only the cell changes.
-        warp = settings.window is not None or distinct["nc-dtw"] > distinct["cosine"] - WARP_BIAS*(not settings.regions)
+        warp = settings.window is not None or distinct["nc-dtw"] > distinct[
+            "cosine"
+        ] - WARP_BIAS * (not settings.regions)
         self.measure: Measure = settings.measure or ("nc-dtw" if warp else "cosine")
 
         self._scale = 1.0
@@ -62,14 +64,18 @@ class Likeness:
         """Compare features with others, or with each other. The result is like a squared length."""
         return self._scale * self._compare(rows, columns, self.measure)
 
-    def _compare(self, rows: np.ndarray, columns: np.ndarray | None, measure: Measure) -> np.ndarray:
+    def _compare(
+        self, rows: np.ndarray, columns: np.ndarray | None, measure: Measure
+    ) -> np.ndarray:
         if measure not in ("cosine", "nc-dtw"):
             return compare(rows, columns, measure) ** (2 if measure in LENGTHS else 1)
         others = rows if columns is None else columns
         cosine = (1 - rows @ others.T).clip(0)
         if measure == "cosine":
             return cosine
-        warped = warped_distances(rows[:, :-1], None if columns is None else columns[:, :-1], self._reach)
+        warped = warped_distances(
+            rows[:, :-1], None if columns is None else columns[:, :-1], self._reach
+        )
         return np.minimum(cosine, (warped + (rows[:, -1:] - others[:, -1]) ** 2) / 2 + SHIFT_COST)
 
     def group(self, groups: Neighbourhood, regions: int | None) -> np.ndarray:

@@ -66,7 +66,9 @@ def compare(
     if measure in ("dtw", "nc-dtw"):
         from ._warping import warped_distances
 
-        return np.sqrt(warped_distances(a, b, a.shape[1] if measure == "dtw" else reach), dtype=float)
+        return np.sqrt(
+            warped_distances(a, b, a.shape[1] if measure == "dtw" else reach), dtype=float
+        )
     if measure in ("cosine", "pearson", "spearman"):
         # Two patterns without a direction are alike, and unlike any other.
         a = np.column_stack([a, ~a.any(axis=1)])
@@ -85,7 +87,9 @@ def compare(
 
 def _even(x: ArrayLike | None, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if rows.ndim != 2 or rows.shape[1] < 2 or not len(rows):
-        raise InputError(f"intensities of shape {rows.shape} are not patterns; give one in each row")
+        raise InputError(
+            f"intensities of shape {rows.shape} are not patterns; give one in each row"
+        )
     if len(rows) > MAX_MATRIX:
         raise InputError(f"a matrix takes at most {MAX_MATRIX:,} patterns, not {len(rows):,}")
     axis = np.arange(rows.shape[1], dtype=float) if x is None else np.asarray(x, float)

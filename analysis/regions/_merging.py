@@ -14,6 +14,9 @@ BORDER_POWER = 0.15
 ISLAND_PENALTY = 2.0
 DISTINCT_COST = 0.02
 MAX_REGIONS = 24
+SOFTNESS = 2.0
+HARD = 0.5
+VOTE = 1.0
 
 
 class Neighbourhood:
@@ -38,7 +41,10 @@ class Neighbourhood:
     def count(self) -> int:
         """Return the number of regions that differ by more than the spread's usual scatter."""
         scatter = self.weights @ self.matrix @ self.weights
-        return min(MAX_REGIONS, 1 + int((self._tree[1] > DISTINCT_COST * np.sqrt(max(scatter, 0.04))).sum()))
+        return min(
+            MAX_REGIONS,
+            1 + int((self._tree[1] > DISTINCT_COST * np.sqrt(max(scatter, 0.04))).sum()),
+        )
 
     def cut(self, regions: int) -> np.ndarray:
         """Return each point's region, from 0."""
@@ -59,9 +65,9 @@ class Neighbourhood:
     def memberships(self, labels: np.ndarray) -> np.ndarray:
         """Return points × regions: how much each point belongs to each. Its own leads."""
         misfits = self._misfits(labels)
-        soft = np.exp((misfits.min(axis=1, keepdims=True) - misfits) / 2)
+        soft = np.exp((misfits.min(axis=1, keepdims=True) - misfits) / SOFTNESS)
         soft /= soft.sum(axis=1, keepdims=True)
-        return 0.5 * soft + 0.5 * np.eye(labels.max() + 1)[labels]
+        return (1 - HARD) * soft + HARD * np.eye(labels.max() + 1)[labels]
 
     def medoids(self, labels: np.ndarray) -> np.ndarray:
         """Return the most typical point of each region."""
@@ -71,14 +77,16 @@ class Neighbourhood:
 
     def best_silhouette(self) -> float:
         """Return the greatest mean silhouette among maps of 2 to 11 regions."""
-        scores, points = [], np.arange(len(self.matrix))
-        for labels in map(self.cut, range(2, 12)):
+        scores, points = [0.0], np.arange(len(self.matrix))
+        for labels in map(self.cut, range(2, min(12, len(points)))):
             sizes = np.bincount(labels)
             summed = self.matrix @ np.eye(len(sizes))[labels]
             own = summed[points, labels] / np.maximum(sizes[labels] - 1, 1)
             summed[points, labels] = np.inf
             other = (summed / sizes).min(axis=1)
-            scores.append(np.mean((sizes[labels] > 1) * (other - own) / (np.maximum(own, other) + 1e-12)))
+            scores.append(
+                np.mean((sizes[labels] > 1) * (other - own) / (np.maximum(own, other) + 1e-12))
+            )
         return float(max(scores))
 
     def _misfits(self, labels: np.ndarray) -> np.ndarray:
@@ -90,7 +98,7 @@ class Neighbourhood:
         distances = means - (shares * means).sum(axis=0) / 2
         scatter = max(self.weights @ (distances * members).sum(axis=1), 1e-4)
         votes = self._touching @ members.astype(np.float32)
-        return distances / scatter - votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+        return distances / scatter - VOTE * votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -123,7 +123,9 @@ def _typical_peak(rows: np.ndarray) -> tuple[float, int]:
     widths, places = [], []
     smooth = ndimage.gaussian_filter1d(ndimage.median_filter(rows, (1, 3)), 1, axis=1)
     for row, noise in zip(smooth, _noise(rows)[:, 0], strict=True):
-        peaks, found = signal.find_peaks(row, prominence=5 * noise + 1e-6 * np.abs(row).max(), width=0)
+        peaks, found = signal.find_peaks(
+            row, prominence=5 * noise + 1e-6 * np.abs(row).max(), width=0
+        )
         prominence = found["prominences"]
         best = np.argsort(-prominence)[:5]
         best = best[prominence[best] >= 0.1 * prominence.max(initial=0)]

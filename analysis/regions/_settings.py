@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from .._settings import Settings
 
@@ -21,3 +21,21 @@ class MapSettings(Settings):
     """The dissimilarity; by default NC-DTW, or cosine where peaks move too little to matter."""
     window: float | None = Field(default=None, ge=0)
     """How far NC-DTW lets a peak move, in the unit of the axis; by default estimated."""
+
+
+class AgentSettings(MapSettings):
+    """How the agent maps and chooses. Its axis is Q in Å⁻¹."""
+
+    q_range: tuple[float, float] | None = None
+    """The part of each pattern to use, in Å⁻¹; by default all."""
+    travel: float | None = Field(default=None, gt=0)
+    """How far the stage moves in the time of one measurement; by default moves are free."""
+    seed: int = Field(default=0, ge=0)
+    """Decides the first point."""
+
+    @field_validator("q_range")
+    @classmethod
+    def _ascending(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] >= ends[1]:
+            raise ValueError("must have its low end first")
+        return ends

@@ -45,6 +45,15 @@ class Points:
         composition, xy = (None if a is None else a[rows] for a in (self.composition, self.xy))
         return Points(composition, self.elements, xy)
 
+    def describe(self, rows: np.ndarray) -> str:
+        """Return some points' mean composition in atomic percent, or their mean position."""
+        if self.composition is None:
+            return "x {:.3g}, y {:.3g}".format(*np.asarray(self.xy)[rows].mean(axis=0))
+        percent = 100 * self.composition[rows].mean(axis=0)
+        return " ".join(
+            f"{name} {share:.0f}" for name, share in zip(self.elements, percent, strict=True)
+        )
+
     def aligned(self, on_wafer: ArrayLike, on_stage: ArrayLike) -> "Points":
         """Move positions on the wafer to the stage, given where its fiducial marks were found.
 
@@ -123,7 +132,7 @@ class Spread:
         if kept.sum() < 8:
             raise InputError(
                 f"the range {low:g} to {high:g} holds too little of the patterns; "
-                f"choose one within {self.x[0]:g} to {self.x[-1]:g}, low end first"
+                f"choose one within {self.x[0]:g} to {self.x[-1]:g} ({self.unit or 'their unit'}), low end first"
             )
         return replace(self, x=self.x[kept], intensity=self.intensity[:, kept])
 

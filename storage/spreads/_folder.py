@@ -1,0 +1,128 @@
+"""A spread as a folder: a file for each pattern, and a table of points."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from ...analysis import InputError, Pattern
+from ...analysis.regions import Spread
+from ..archives._names import natural_order
+from ..files import read_pattern
+from ..files._patterns import _read_scan
+from ._points import PointTable, find_heading, read_point_table
+from ._stored import on_one_grid
+from ._tables import read_pair
+
+TABLES = (".csv", ".tsv", ".txt", ".dat")
+PATTERNS = (
+    ".xye",
+    ".xy",
+    ".chi",
+    ".iq",
+    ".xrdml",
+    ".ras",
+    ".rasx",
+    ".uxd",
+    ".fxye",
+    ".gsa",
+    ".asc",
+    *TABLES,
+)
+_NOT_DATA = r"(?i)\.|.*(readme|licen[cs]e|notes|description)"
+
+
+def read_folder(
+    folder: Path,
+    table_path: Path | None,
+    unit: str | None,
+    wavelength: float | str | None,
+    skip: Callable[[Exception], None] | None,
+    progress: Callable[[str, int, int], None],
+) -> Spread:
+    """Read the patterns in a folder or one below it. A folder of just two tables is a pair."""
+    files = [path for depth in ("*", "*/*") for path in folder.glob(depth) if path.is_file()]
+    files = natural_order([path for path in files if not re.match(_NOT_DATA, path.name)])
+    data = [path for path in files if path.suffix.lower() in PATTERNS]
+    if table_path is None and len(data) == 2 and all(p.suffix.lower() in TABLES for p in data):
+        return read_pair(*data)
+    table_path = table_path or _find_table(folder, data)
+    table = read_point_table(table_path)
+    paths = _files_of(table, table_path, folder, [p for p in data if not p.samefile(table_path)])
+
+    patterns: list[Pattern | None] = []
+    errors: list[Exception] = []
+    for done, path in enumerate(paths):
+        progress("Reading", done, len(paths))
+        try:
+            patterns.append(read_pattern(path, unit, wavelength))
+        except (InputError, OSError) as error:
+            patterns.append(None)
+            errors.append(error)
+            if skip is None or len(errors) == len(patterns) == min(len(paths), 20):
+                raise errors[0] from None
+    for error in errors if skip else ():
+        skip(error)
+    path, first = next((path, p) for path, p in zip(paths, patterns, strict=True) if p)
+    q, intensity = on_one_grid([p and (p.q, p.intensity) for p in patterns])
+    # A range or a window is given in the files' own unit.
+    unit = next((u for u in (_read_scan(str(path)).unit, unit) if u not in (None, "q")), None)
+    if unit == "2th_deg" and first.wavelength:
+        x = 2 * np.degrees(np.arcsin(q * first.wavelength / (4 * np.pi)))
+    else:
+        x, unit = (10 * q, unit) if unit == "q_nm^-1" else (q, "q_A^-1")
+    return Spread(table.points, x.round(9), intensity, unit, first.wavelength)
+
+
+def _find_table(folder: Path, files: list[Path]) -> Path:
+    def lists_points(path: Path) -> bool:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            lines = [line for line in file.read(4000).splitlines() if line.strip(' \t,;|"')]
+        return find_heading(lines[:20]) is not None
+
+    tables = [path for path in files if path.suffix.lower() in TABLES]
+    # Patterns are many and named alike, and their own columns may well be headed x and y.
+    families = Counter(map(_family, tables))
+    found = [path for path in tables if families[_family(path)] <= 2 and lists_points(path)]
+    if len(found) != 1:
+        seen = (
+            f"{found[0].name} and {found[1].name} both list points"
+            if found
+            else "no table of points was found"
+        )
+        raise InputError(f"in {folder} {seen}; name the table after the folder")
+    return found[0]
+
+
+def _family(path: Path) -> tuple[Path, str]:
+    return path.parent, re.sub(r"-?[\d.]+", "0", path.name)
+
+
+def _files_of(table: PointTable, table_path: Path, folder: Path, files: list[Path]) -> list[Path]:
+    """Match rows to files: by name, else by the number in the name, else in natural order."""
+    if table.files:
+        named = {key: path for path in reversed(files) for key in (path.name, path.stem)}
+        names = [PureWindowsPath(name).name for name in table.files]
+        if any(name in named for name in names):
+            if len(set(names)) < len(names):
+                raise InputError(f"{table_path} names a file twice; give each point its own")
+            return [named.get(name, folder / name) for name in names]
+    # Integration programs leave a pattern in several formats; one is enough.
+    kinds = Counter(path.suffix.lower() for path in files)
+    suffix = max(PATTERNS, key=lambda suffix: kinds[suffix])
+    files = [path for path in files if path.suffix.lower() == suffix]
+    digits = [[int(number) for number in re.findall(r"\d+", path.stem)] for path in files]
+    if table.numbers and all(number.isdecimal() for number in table.numbers) and files:
+        wanted = [int(number) for number in table.numbers]
+        for place in range(1, min(map(len, digits)) + 1):
+            numbered = {each[-place]: path for each, path in zip(digits, files, strict=True)}
+            if len(numbered) == len(files) and set(wanted) <= set(numbered):
+                return [numbered[number] for number in wanted]
+    if len(files) != len(table.points):
+        raise InputError(
+            f"{folder} has {len(files)} patterns and {table_path.name} has {len(table.points)} "
+            "points; add a column headed file, with each point's file name"
+        )
+    return files

@@ -1,0 +1,58 @@
+"""A spread, in whichever form it was saved."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from ...analysis import InputError
+from ...analysis.regions import Spread
+from ..files._axes import parse_unit, parse_wavelength
+from ._points import read_points
+
+Location = str | os.PathLike[str]
+UNITS = ("q_A^-1", "q_nm^-1", "2th_deg")
+
+
+def read_spread(
+    source: Location,
+    points: Location | None = None,
+    *,
+    unit: str | None = None,
+    wavelength: float | str | None = None,
+    run: str = "latest",
+    skip: Callable[[Exception], None] | None = None,
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+) -> Spread:
+    """Read an .npz, a table of patterns, a folder of patterns, or a `run` in a store or server.
+
+    `points` is the table of points, where the source has none. `unit` and `wavelength` (Å, or an
+    anode) say what the files do not. With `skip`, a folder's unreadable files are passed to it,
+    and their points have no pattern.
+    """
+    unit = None if unit is None else parse_unit(unit)
+    if unit not in (None, *UNITS):
+        raise InputError(f"a spread's axis cannot be in {unit}; use one of {', '.join(UNITS)}")
+    length = None if wavelength is None else parse_wavelength(wavelength).wavelength
+    path, table = Path(source), None if points is None else Path(points)
+
+    if "://" in str(source) or (path / "catalog.db").exists():
+        from ._stored import read_stored
+
+        return read_stored(str(source), run, table and read_points(table))
+    if path.is_dir():
+        from ._folder import read_folder
+
+        spread = read_folder(path, table, unit, wavelength, skip, progress)
+    elif path.suffix.lower() == ".npz":
+        from ._npz import read_npz
+
+        return read_npz(path, table and read_points(table), unit, length)
+    else:
+        from ._tables import read_pair
+
+        path.stat()
+        if table is None:
+            raise InputError(f"{path} is half of a spread; name its patterns, then its points")
+        spread = read_pair(path, table)
+    return replace(spread, unit=spread.unit or unit, wavelength=spread.wavelength or length)

@@ -1,0 +1,57 @@
+"""A spread as two text tables: one of patterns and one of points."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...analysis import InputError
+from ...analysis.regions import Spread
+from ..files import Table, read_table
+from ..files._headers import axis_of_header, axis_of_label, radiation_of_header
+from ._points import read_points
+
+
+def read_pair(first: Path, second: Path) -> Spread:
+    """Read the two in either order. The axis is the patterns' first row, or their first column."""
+    patterns, places = sorted([first, second], key=lambda path: -path.stat().st_size)
+    points, table = read_points(places), read_table(patterns)
+    layouts = [
+        block for block in _blocks(table) if len(block) == len(points) + 1 and _is_axis(block[0])
+    ]
+    if not layouts:
+        rows, columns = table.values.shape
+        raise InputError(
+            f"{patterns} has {rows} rows of {columns} numbers, and {places} has {len(points)} points; "
+            "give the axis in the first row or column, then one pattern for each point"
+        )
+    if len(layouts) > 1:
+        raise InputError(f"{patterns} could be read by rows or by columns; remove its row numbers")
+    unit = (axis_of_label(table.names[0]) if table.names else None) or axis_of_header(table.header)
+    radiation = radiation_of_header(table.header)
+    return Spread(
+        points,
+        layouts[0][0],
+        layouts[0][1:],
+        unit if unit in ("q_A^-1", "q_nm^-1", "2th_deg") else None,
+        radiation and radiation.wavelength,
+    )
+
+
+def _blocks(table: Table) -> list[np.ndarray]:
+    """The ways to see the table as an axis with patterns below it."""
+    values = table.values
+    blocks = [values, values.T]
+    if np.isnan(values[0, 0]):  # an empty corner, beside the points' numbers
+        blocks = [values[:, 1:], values[1:].T]
+    elif len(table.names) > 8:  # a word in the corner makes the axis a heading
+        try:
+            axis = [float(name.replace(",", ".")) for name in table.names[1:]]
+            blocks.append(np.vstack([axis, values[:, 1:]]))
+        except ValueError:
+            pass
+    return blocks
+
+
+def _is_axis(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return len(steps) > 1 and bool((steps >= 0).all() or (steps <= 0).all()) and bool(steps.any())
