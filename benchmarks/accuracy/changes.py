@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-
 from phasewatch.analysis import PDF, Pattern, Result
 from phasewatch.analysis.changes import ChangeDetector
 

@@ -1,0 +1,40 @@
+"""A run's results as one CSV, a row a frame."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..runs import StoredRun, to_dataset
+
+_LEFT_OUT = ("phase", "cluster", "change")
+
+
+def write_table(path: Path, run: StoredRun) -> None:
+    """Each phase's and cluster's numbers are in columns named like `weight_fraction[Ni]`."""
+    results = to_dataset(run, range(len(run)), curves=())
+    flat = results.drop_dims(_LEFT_OUT, errors="ignore").to_dataframe().reset_index()
+    first = ["frame", "time", "elapsed", "temperature", "status"]
+    columns: dict[str, Any] = {"sample": run.sample} | {key: flat[key] for key in [*first, *flat]}
+    columns["time"] = flat["time"].dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    columns["changed"], columns["changes"] = _changes(run)
+    for dim in ("phase", "cluster"):
+        keys = [key for key, variable in results.data_vars.items() if dim in variable.dims]
+        for i, name in enumerate(results[dim].values if keys else ()):
+            columns |= {f"{key}[{name}]": results[key].values[:, i] for key in keys}
+    for key, column in run.readings().items():
+        columns[f"raw_{key}" if key in columns else str(key)] = column
+    table = pd.DataFrame(columns)
+    for key in table.select_dtypes(exclude=["number", "bool"]):
+        # A spreadsheet runs a cell that starts with one of these, unless a quote leads it.
+        table[key] = table[key].astype(str).str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
+    table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, errors="replace")
+
+
+def _changes(run: StoredRun) -> tuple[list[bool], list[str]]:
+    """At the frame where each happened, which may be before the one that established it."""
+    found: list[list[str]] = [[] for _ in range(len(run))]
+    for change in run.table("changes").to_dict("records"):
+        found[change["frame"]].append(f"{change['subject']} {change['kind']}".strip())
+    return [bool(texts) for texts in found], [" + ".join(texts) for texts in found]

@@ -1,0 +1,130 @@
+"""The page's web application. It only reads, and it alone talks to Tiled."""
+
+import ipaddress
+import threading
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Collection
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from plotly.io.json import to_json_plotly
+
+from ..analysis import InputError
+from ..storage.runs import StoredRun, TiledError, list_runs, open_run
+from ._spread import map_view
+from ._status import run_status
+from ._views import frame_view, series_view, timeline_of
+
+STATIC = Path(__file__).parent / "static"
+_MOST_OPEN = 6
+_MOST_LISTED = 200
+_HEADERS = {
+    # Plotly styles its drawings inline, and hands heatmaps to the browser as data addresses.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data: blob:; base-uri 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+_Pair = Annotated[list[float] | None, Query(min_length=2, max_length=2)]
+
+
+class _OpenRuns:
+    """The runs looked at last, so that stepping through frames reads no table twice."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._runs: OrderedDict[str, StoredRun] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, uid: str, frames: int | None = None) -> StoredRun:
+        """With at least so many frames; or, if that is not given, as it stands now."""
+        run = self._runs.get(uid)
+        if run is None:
+            run = open_run(self._client, uid)
+        elif frames is None or len(run) < frames:
+            run = run.again()
+        with self._lock:
+            self._runs[uid] = run
+            self._runs.move_to_end(uid)
+            if len(self._runs) > _MOST_OPEN:
+                self._runs.popitem(last=False)
+        return run
+
+
+def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
+    """The page for a Tiled client. It answers to addresses, to localhost and to `hosts`."""
+    app = FastAPI(openapi_url=None)
+    runs, names = _OpenRuns(client), {"localhost", *map(str.lower, hosts)}
+
+    @app.middleware("http")
+    async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        # Another site could point its own name at this machine, and so read the results.
+        if not _is_ours(request.headers.get("host", ""), names):
+            return PlainTextResponse("Unknown host name; allow it with --allow-host.", 400)
+        response = await answer(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.exception_handler(InputError)
+    def explain(request: Request, error: InputError) -> Response:
+        return JSONResponse({"error": str(error)}, 502 if isinstance(error, TiledError) else 400)
+
+    @app.get("/api/runs")
+    def listing(
+        text: str = "", limit: Annotated[int, Query(ge=1, le=_MOST_LISTED)] = 1
+    ) -> Response:
+        return _json(list_runs(client, limit, text))
+
+    @app.get("/api/status")
+    def status(run: str) -> Response:
+        return _json(run_status(runs.get(run)))
+
+    @app.get("/api/frame")
+    def frame(run: str, frame: int, against: str = "auto", caked: bool = False) -> Response:
+        stored = runs.get(run, frame + 1)
+        at = float(timeline_of(stored, against).at(frame))
+        return _json(frame_view(stored, frame, caked) | {"at": at})
+
+    @app.get("/api/nearest")
+    def nearest(run: str, at: float, against: str = "auto") -> int:
+        return timeline_of(runs.get(run, 1), against).frame_at(at)
+
+    @app.get("/api/series")
+    def series(
+        run: str,
+        against: str = "auto",
+        curve: str = "auto",
+        shares: str = "auto",
+        span: _Pair = None,
+        band: _Pair = None,
+    ) -> Response:
+        return _json(series_view(runs.get(run, 1), against, curve, shares, span or (), band or ()))
+
+    @app.get("/api/maps")
+    def maps(run: str, frame: int | None = None) -> Response:
+        return _json(map_view(runs.get(run, 1), frame))
+
+    @app.get("/plotly.min.js")
+    def library() -> Response:
+        return FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"))
+
+    app.mount("/", StaticFiles(directory=STATIC, html=True))
+    return app
+
+
+def _json(value: Any) -> Response:
+    return Response(to_json_plotly(value), media_type="application/json")
+
+
+def _is_ours(header: str, names: Collection[str]) -> bool:
+    host = header.rsplit(":", 1)[0] if not header.endswith("]") else header
+    try:
+        ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return host.lower() in names
+    return True

@@ -1,0 +1,53 @@
+"""Pictures as 8-bit heatmaps, which travel and draw several times faster than floats."""
+
+import base64
+from collections.abc import Sequence
+
+import numpy as np
+from plotly.colors import get_colorscale
+
+from ._style import SCALE, Spec
+
+MISSING = "#C9CFD6"
+
+
+def heatmap(
+    levels: np.ndarray,
+    x: Sequence[float],
+    y: Sequence[float],
+    /,
+    *,
+    title: str,
+    ticks: dict[float, float],
+    scale: str = SCALE,
+    **bar: object,
+) -> Spec:
+    """`levels` is rows × columns, 0 where missing, else 1 to 255. `ticks` maps levels to values.
+
+    `x` and `y` are the centres of the first and last columns and rows.
+    """
+    rows, columns = levels.shape
+    colours = [[(1 + 254 * at) / 255, colour] for at, colour in get_colorscale(scale)]
+    content = base64.b64encode(np.ascontiguousarray(levels, np.uint8)).decode()
+    return {
+        "type": "heatmap",
+        "z": {"dtype": "u1", "bdata": content, "shape": f"{rows}, {columns}"},
+        "x0": float(x[0]),
+        "dx": float(x[-1] - x[0]) / (columns - 1) if columns > 1 else 1,
+        "y0": float(y[0]),
+        "dy": float(y[-1] - y[0]) / (rows - 1) if rows > 1 else 1,
+        "zmin": 0,
+        "zmax": 255,
+        "colorscale": [[0, MISSING], [0.5 / 255, MISSING], *colours],
+        "hovertemplate": "%{x:.5~g}, %{y:.4~g}<extra></extra>",
+        "colorbar": {
+            "title": {"text": title, "side": "right"},
+            "tickvals": list(ticks),
+            "ticktext": [f"{float(f'{value:.2g}'):g}" for value in ticks.values()],
+            "thickness": 9,
+            "outlinewidth": 0,
+            "xpad": 2,
+            "ypad": 0,
+            **bar,
+        },
+    }

@@ -1,0 +1,57 @@
+"""What is always in sight: how the run is going, and what has changed."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from ..storage.runs import StoredRun
+from ._series import describe_change
+
+_RECENT = 20  # frames that give the rate
+_MOST_LISTED = 200
+
+
+def run_status(run: StoredRun) -> dict[str, Any]:
+    """Counts, the rate in frames a second, the lag and the silence in seconds, and the changes."""
+    primary, changes = run.table("primary"), run.table("changes")
+    status: dict[str, Any] = {
+        "uid": run.start["uid"],
+        "raw_uid": run.start["raw_uid"],
+        "sample": run.sample,
+        "scan_id": run.start.get("scan_id"),
+        "detector": run.start.get("detector"),
+        "ended": run.stop and run.stop.get("exit_status", "success"),
+        "frames": len(run),
+        "decisions": len(run.table("decisions")),
+        "bad": {},
+        "bad_frames": [],
+        "seeks_changes": bool(run.settings(len(run) - 1).get("analysis", {}).get("changes", True)),
+        "change_count": len(changes),
+        "changes": [
+            {
+                "frame": change["frame"],
+                "text": describe_change(change["kind"], change["subject"], change["size"]),
+                "temperature": temperature_text(change["temperature"], run),
+            }
+            for change in sorted(
+                changes.tail(_MOST_LISTED).to_dict("records"), key=lambda c: c["frame"]
+            )
+        ],
+    }
+    if primary.empty:
+        return status
+    times = primary["time"].to_numpy()[-_RECENT:]
+    bad = primary.loc[primary["status"] != "ok"]
+    return status | {
+        "rate": (len(times) - 1) / np.ptp(times) if np.ptp(times) else None,
+        "lag": primary["lag"].iloc[-1],
+        "silence": max(time.time() - times[-1], 0),
+        "bad": bad["status"].value_counts().to_dict(),
+        "bad_frames": bad[["frame", "status", "reason"]].tail(_MOST_LISTED).to_dict("records"),
+    }
+
+
+def temperature_text(value: float, run: StoredRun) -> str:
+    """With its unit; empty if it was not read."""
+    return f"{round(value, 1):g} {run.temperature_unit}".strip() if np.isfinite(value) else ""

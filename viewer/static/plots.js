@@ -1,0 +1,37 @@
+// Draws the figures that the server builds.
+import { $ } from "./panels.js";
+
+const CONFIG = {
+  displaylogo: false,
+  showTips: false,
+  modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+  toImageButtonOptions: { scale: 2 },
+};
+
+const resized = new ResizeObserver((entries) => {
+  for (const { target } of entries) if (target.data && target.clientWidth) Plotly.Plots.resize(target);
+});
+
+export function showCard(id, shown) {
+  $(id).closest(".card").hidden = !shown;
+}
+
+// The user's zoom lasts for as long as `revision` stays the same.
+export async function draw(id, figure, revision, handlers = {}) {
+  const plot = $(id);
+  if (!figure) return Plotly.purge(plot);
+  const fresh = !plot.data;
+  showCard(id, true);
+  const layout = { ...figure.layout, uirevision: revision, width: undefined, height: undefined };
+  await Plotly.react(plot, figure.data, layout, { ...CONFIG, ...(handlers.plotly_doubleclick && { doubleClick: false }) });
+  if (!fresh) return;
+  resized.observe(plot);
+  for (const [name, handler] of Object.entries(handlers)) plot.on(name, handler);
+}
+
+// A line through the series at the frame on show.
+export function withCursor(shapes, at) {
+  const cursor = { name: "cursor", type: "line", yref: "paper", x0: at, x1: at, y0: 0, y1: 0.96 };
+  const others = shapes.filter((shape) => shape.name !== "cursor");
+  return at == null ? others : [...others, { ...cursor, line: { color: "#CC79A7", width: 2 } }];
+}

@@ -1,0 +1,37 @@
+"""The live page for a store."""
+
+import signal
+import threading
+import webbrowser
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+
+from .. import viewer
+from ..storage import open_store
+
+
+def view(
+    store: str | Path,
+    host: str = "127.0.0.1",
+    port: int = 8765,
+    *,
+    allowed_hosts: Collection[str] = (),
+    browser: bool = True,
+    ready: Callable[[str], object] = print,
+) -> None:
+    """Serve the page for a results folder or a Tiled address until Ctrl-C.
+
+    `ready` is given the page's address.
+    """
+    with (
+        suppress(KeyboardInterrupt),
+        open_store(store) as client,
+        viewer.serve(client, host, port, allowed_hosts) as url,
+    ):
+        ready(url)
+        if browser:
+            # A browser named in $BROWSER keeps the call waiting for as long as it is open.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        while True:
+            signal.pause()
