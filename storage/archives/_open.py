@@ -16,11 +16,15 @@ from ._tiled import tiled_documents
 
 @contextmanager
 def open_archive(
-    source: str | Path | Any, *, unit: str | None = None, wavelength: str | float | None = None
+    source: str | Path | Any,
+    *,
+    unit: str | None = None,
+    wavelength: str | float | None = None,
+    key_variable: str = "TILED_API_KEY",
 ) -> Iterator[Archive]:
     """Open the raw runs in `source`, which is any of these:
 
-    - a Tiled client, a Tiled address (with the key in TILED_API_KEY) or a store's folder;
+    - a Tiled client, a Tiled address (with the key in `key_variable`) or a store's folder;
     - a `mongodb://` address of a databroker catalogue, or the name of a catalogue or Tiled profile;
     - a msgpack or JSONL file, or a folder of them;
     - frames, patterns or G(r), as a folder, a file or a wildcard: these make one run. `unit` and
@@ -30,7 +34,7 @@ def open_archive(
     if not isinstance(source, str | Path):
         yield Archive("the catalogue", source, tiled_documents)
     elif text.startswith(("http://", "https://")) or Path(text, "catalog.db").is_file():
-        with open_store(source) as client:
+        with open_store(source, key_variable) as client:
             yield Archive(text, client, tiled_documents)
     elif text.startswith(("mongodb://", "mongodb+srv://")):
         with _mongo(text) as archive:

@@ -1,0 +1,71 @@
+"""What replay and reprocess share: a profile's store, and feeding an analysis from an archive."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..callbacks import LiveAnalysis
+from ..profiles import Profile
+from ..storage.archives import Archive
+
+_MOST_WAITING = 512
+_MOST_WAITING_BYTES = 1 << 27
+
+
+def store_table(store: str | Path | None) -> dict[str, Any]:
+    """The profile's table that sends results to a folder or a Tiled address instead."""
+    if store is None:
+        return {}
+    if str(store).startswith(("http://", "https://")):
+        return {"url": str(store)}
+    return {"folder": Path(store), "url": None}
+
+
+@contextmanager
+def analysis_of(
+    archive: Archive, profile: Profile, *, label: str = "", table: bool | None = False
+) -> Iterator[LiveAnalysis]:
+    """An analysis that takes darks and backgrounds from the archive, and from nowhere else."""
+    # An archive's files are not late, and its runs have no gaps to fill.
+    detector = profile.detector.model_copy(update={"wait": 0.0})
+    profile = profile.model_copy(update={"detector": detector, "raw": None})
+    with (
+        TemporaryDirectory(prefix="phasewatch-") as journal,
+        LiveAnalysis(
+            profile, table=table, label=label, journal=Path(journal), earlier=archive
+        ) as analysis,
+    ):
+        yield analysis
+
+
+def paced(analysis: LiveAnalysis) -> Callable[[str, Mapping[str, Any]], None]:
+    """The analysis as a callback that waits for it to catch up, since no beam is being wasted."""
+    count = size = 0
+
+    def take(name: str, doc: Mapping[str, Any]) -> None:
+        nonlocal count, size
+        analysis(name, doc)
+        count += 1
+        size += sum(getattr(value, "nbytes", 0) for value in doc.get("data", {}).values())
+        if count >= _MOST_WAITING or size >= _MOST_WAITING_BYTES:
+            while (now := analysis.progress()).backlog > count and not now.problems:
+                time.sleep(0.02)
+            count = size = 0
+
+    return take
+
+
+def finish(analysis: LiveAnalysis) -> None:
+    """Wait until all is in Tiled. The journal is temporary, so a lasting problem is an error."""
+    troubled = 0
+    while True:
+        try:
+            return analysis.drain(5)
+        except TimeoutError:
+            problems = analysis.progress().problems
+            troubled = troubled + 1 if problems else 0
+            if troubled >= 12:
+                raise OSError(problems[0].partition(". Results wait")[0]) from None

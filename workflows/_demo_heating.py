@@ -1,0 +1,134 @@
+"""The demo's two experiments in a furnace: a powder that reacts and a solution that changes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import bluesky.plans as bp
+import numpy as np
+from bluesky import RunEngine
+
+from .. import simulators as sim
+from ..analysis.clusters import ClusterSettings, load_bundle
+from ..callbacks import LiveAnalysis
+from ..storage import results_of
+from ._demo_outcome import Outcome
+
+_PIXELS = 512
+_ROWS = 7
+_LEAST_SHARE = 0.005
+_Shares = Mapping[str, float]
+
+
+def run_insitu(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames: int) -> Outcome:
+    """Heat manganese carbonate to 950 K, on a detector that writes TIFF files."""
+    furnace, shutter = sim.TemperatureController(), sim.Shutter()
+    powder = sim.ReactingPowder(furnace, fwhm=0.04)
+    detector = sim.AreaDetector(powder, sim.flat_panel(_PIXELS, 6), folder=folder, shutter=shutter)
+    (uid,) = engine(
+        sim.with_dark(bp.scan([detector], furnace, 450, 950, frames), detector, shutter),
+        sample_name="MnCO3 with Si, heated in air",
+        **detector.metadata,
+    )
+    return _compare(uid, analysis, "phases", "weight_fraction", furnace, powder.truth, "weight")
+
+
+def run_solution(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames: int) -> Outcome:
+    """Measure water, then heat paratungstate in it, on a detector that writes HDF5."""
+    furnace, shutter = sim.TemperatureController(), sim.Shutter()
+    solution = sim.ChangingSolution(furnace, concentration=0)
+    detector = sim.AreaDetector(
+        solution, sim.flat_panel(_PIXELS, 20), folder=folder, format="hdf5", shutter=shutter
+    )
+    engine(
+        sim.with_dark(bp.count([detector], 5), detector, shutter),
+        sample_name="water",
+        phasewatch=dict.fromkeys(["pdf", "clusters", "phases", "changes"], False),
+        **detector.metadata,
+    )
+    solution.concentration = 1
+    (uid,) = engine(
+        sim.with_dark(bp.scan([detector], furnace, 320, 420, frames), detector, shutter),
+        sample_name="Paratungstate in water, heated",
+        sample_composition={"W": 12, "O": 42},
+        bkgd_sample_name="water",
+        # The same capillary in the same beam, so the water's scale is known.
+        phasewatch={"background": {"scale": 1.0}, "pdf": {"qmax": 20.0}},
+        **detector.metadata,
+    )
+    catalogue = load_bundle(ClusterSettings().model)
+
+    def truth() -> _Shares:
+        return {catalogue.cluster(name).formula: share for name, share in solution.truth().items()}
+
+    return _compare(uid, analysis, "clusters", "metal_share", furnace, truth, "tungsten")
+
+
+def _compare(
+    uid: str,
+    analysis: LiveAnalysis,
+    stream: str,
+    column: str,
+    furnace: Any,
+    truth: Callable[[], _Shares],
+    whole: str,
+) -> Outcome:
+    """Set the shares that Tiled now has beside those that the simulator held."""
+    analysis.drain()
+    (run,) = results_of(analysis.client, uid)
+    temperatures = run["primary"]["temperature"].read()
+    found: list[dict[str, float]] = [defaultdict(float) for _ in temperatures]
+    if stream in list(run):
+        table = run[stream].base["internal"].read(["frame", "formula", column]).dropna()
+        for frame, formula, share in table.itertuples(index=False):
+            found[frame][formula] += share
+    held = []
+    for temperature in temperatures:
+        furnace.move(temperature)
+        held.append(truth())
+    errors = [
+        max(abs(ours.get(name, 0) - theirs.get(name, 0)) for name in {*ours, *theirs})
+        for ours, theirs in zip(found, held, strict=True)
+    ]
+    order = list(dict.fromkeys(name for shares in held + found for name in shares))
+    rows = [
+        (str(i), f"{temperatures[i]:.0f}", _listed(held[i], order), _listed(found[i], order))
+        for i in _telling_frames(held, order)
+    ]
+    accuracy = (
+        f"Shares of the {whole} are off by {100 * np.mean(errors):.1f} points in the mean frame "
+        f"and {100 * max(errors):.1f} in the worst."
+    )
+    columns = ("frame", "K", "the simulator held", "phasewatch found")
+    return Outcome(uid, f"{_story(found, temperatures)} {accuracy}", columns, rows)
+
+
+def _telling_frames(held: list[_Shares], order: list[str]) -> list[int]:
+    """The first and the last frame, and between them even steps of the reaction."""
+    shares = np.array([[frame.get(name, 0) for name in order] for frame in held])
+    extent = np.abs(np.diff(shares, axis=0, prepend=shares[:1])).sum(axis=1).cumsum()
+    steps = np.linspace(0, extent[-1], _ROWS)[1:-1]
+    return sorted({0, *(int(np.abs(extent - step).argmin()) for step in steps), len(held) - 1})
+
+
+def _listed(shares: _Shares, order: list[str]) -> str:
+    present = [name for name in order if shares.get(name, 0) >= _LEAST_SHARE]
+    return ", ".join(f"{name} {shares[name]:.0%}" for name in present) or "unknown"
+
+
+def _story(found: list[dict[str, float]], temperatures: np.ndarray) -> str:
+    """What was most abundant, and where that changed."""
+    leaders = [
+        (max(f, key=f.__getitem__), t) for f, t in zip(found, temperatures, strict=True) if f
+    ]
+    if not leaders:
+        return "Nothing was identified."
+    turns = [
+        f"{name} near {(before + after) / 2:.0f} K"
+        for (last, before), (name, after) in zip(leaders, leaders[1:], strict=False)
+        if name != last
+    ]
+    if not turns:
+        return f"The sample stayed {leaders[0][0]}."
+    return f"{leaders[0][0]} turned into {', then '.join(turns)}."

@@ -1,0 +1,132 @@
+"""Play an archived run through simulated devices and the live path."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..analysis import InputError, Result
+from ..analysis.changes import Change
+from ..callbacks import summary
+from ..profiles import Profile, load_profile
+from ..simulators import play
+from ..storage.archives import ArchivedRun, open_archive
+from ._archived import analysis_of, finish, paced, store_table
+from ._engine import command_engine
+
+
+@dataclass
+class ReplayedFrame:
+    """What the analysis said of one frame. The store has the rest."""
+
+    frame: int
+    detector: str
+    status: str
+    reason: str
+    found: str
+    """Its phases or clusters, in a few words."""
+    temperature: float | None
+    file: str
+    """Its name, if the run was made of loose files."""
+    changes: list[Change] = field(default_factory=list)
+    """Those that happened at this frame, even if it took later ones to establish them."""
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.changes)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A finished replay."""
+
+    uid: str
+    """The new raw run's, which its results are linked to."""
+    original: Mapping[str, Any]
+    """The archived run's start document."""
+    store: str
+    frames: list[ReplayedFrame]
+
+
+def replay(
+    source: str | Path | Any,
+    profile: str | Path | None = None,
+    *,
+    store: str | Path | None = None,
+    run: str | int = -1,
+    speed: float | None = None,
+    unit: str | None = None,
+    wavelength: str | float | None = None,
+    table: bool | None = False,
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    **tables: Any,
+) -> Replay:
+    """Replay one run of anything that `storage.archives.open_archive` opens, and store its results.
+
+    `run` is a scan_id, a uid or its start, or -1 for the latest. `speed` is 1 for the recorded
+    pace; by default it is flat out. `profile` is "solution" for G(r) and "powder" for the rest
+    unless given, and other keywords are tables laid over it, as in `load_profile`.
+    """
+    if speed is not None and not speed > 0:
+        raise InputError("the speed must be above 0; leave it out to replay flat out")
+    if profile is not None:
+        load_profile(profile, **tables)  # A mistake in it shows before the archive is read.
+    with open_archive(source, unit=unit, wavelength=wavelength) as archive:
+        chosen = archive.run(run)
+        tables["store"] = {**tables.get("store", {}), **store_table(store)}
+        settings = _with_calibration(load_profile(profile or _suitable(chosen), **tables), chosen)
+        frames: dict[tuple[str, int], ReplayedFrame] = {}
+
+        def note(result: Result) -> None:
+            frames[result.detector, result.frame] = _brief(result)
+            for change in result.changes:
+                frames[result.detector, change.frame].changes.append(change)
+            progress(
+                "replaying", len(frames), max(len(frames), chosen.start.get("num_points") or 0)
+            )
+
+        with analysis_of(archive, settings, table=table) as analysis:
+            analysis.subscribe(note)
+            analysis.client  # noqa: B018  (a store that cannot be used is an error at once)
+            (uid,) = command_engine()(play(chosen.documents(), paced(analysis), speed=speed))
+            finish(analysis)
+    if not frames:
+        raise InputError(
+            f"run {chosen.start['uid'][:8]} has no frames, patterns or G(r) to analyse; "
+            "choose another with --run"
+        )
+    place = settings.store.url or str(settings.store.folder)
+    return Replay(uid, chosen.start, place, list(frames.values()))
+
+
+def _suitable(run: ArchivedRun) -> str:
+    for name, doc in run.documents():
+        if name == "descriptor" and doc.get("name", "primary") == "primary":
+            return "solution" if any(key.endswith("_g") for key in doc["data_keys"]) else "powder"
+    return "powder"
+
+
+def _with_calibration(profile: Profile, run: ArchivedRun) -> Profile:
+    """Loose frames carry no calibration, but a PONI file that lies alone beside them is theirs."""
+    ponis = run.start.get("poni_files")
+    if ponis is None or profile.detector.poni:
+        return profile
+    if len(ponis) != 1:
+        names = ", ".join(Path(poni).name for poni in ponis) or "none"
+        raise InputError(
+            f"the frames need one PONI file, and beside them there are {names}; give it with --poni"
+        )
+    detector = profile.detector.model_copy(update={"poni": Path(ponis[0])})
+    return profile.model_copy(update={"detector": detector})
+
+
+def _brief(result: Result) -> ReplayedFrame:
+    return ReplayedFrame(
+        result.frame,
+        result.detector,
+        result.status,
+        result.reason,
+        summary(replace(result, changes=(), reason="")),
+        result.temperature,
+        str(result.readings.get("file", "")),
+    )

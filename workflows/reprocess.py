@@ -1,0 +1,159 @@
+"""Apply a new profile or bundle to archived runs, a run to a Dask worker."""
+
+import logging
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..analysis import InputError, describe
+from ..profiles import load_profile
+from ..storage import Store
+from ..storage.archives import open_archive, parse_query
+from ._archived import store_table
+from ._reprocess_run import Reprocessed, Task, reprocess_run
+
+_STORE_KEY, _SOURCE_KEY = "PHASEWATCH_STORE_KEY", "PHASEWATCH_SOURCE_KEY"
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def reprocess(
+    source: str | Path,
+    profile: str | Path,
+    *,
+    where: Sequence[Any] = (),
+    store: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    label: str = "",
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    **tables: Any,
+) -> list[Reprocessed]:
+    """Analyse the raw runs of `source` anew, and store the results beside any earlier ones.
+
+    `where` holds Tiled queries, or texts such as "scan_id>=10". The work goes to the Dask
+    `scheduler` at that address, or else to `workers` local processes, by default one a core. What
+    the same settings and `label` have already stored is not stored again. Other keywords are
+    tables laid over the profile, as in `load_profile`.
+    """
+    tables["store"] = {**tables.get("store", {}), **store_table(store)}
+    settings = load_profile(profile, **tables)
+    queries = [parse_query(query) if isinstance(query, str) else query for query in where]
+    source = str(Path(source).resolve()) if Path(source).exists() else str(source)
+    embedded = Path(source, "catalog.db").is_file()
+    if scheduler and (embedded or not settings.store.url):
+        raise InputError(
+            "another machine's workers cannot reach a folder's Tiled server; "
+            "give Tiled addresses for the source and for --store"
+        )
+    if scheduler and workers:
+        raise InputError("a scheduler has its own workers; give --workers or --scheduler, not both")
+    key_variable = settings.raw.key_variable if settings.raw else "TILED_API_KEY"
+    with ExitStack() as stack:
+        place = settings.store.url or settings.store.folder
+        results = stack.enter_context(closing(Store(place, settings.store.key_variable)))
+        results.start()
+        # One server for each folder, which all the workers share.
+        keys: dict[str, str | None] = {}
+        if embedded:
+            raw = (
+                results
+                if results.location == source
+                else stack.enter_context(closing(Store(source)))
+            )
+            starts = _choose(raw.client, queries, key_variable)
+            source, keys[_SOURCE_KEY] = raw.address()
+            key_variable = _SOURCE_KEY
+        else:
+            starts = _choose(source, queries, key_variable)
+        if not settings.store.url:
+            url, keys[_STORE_KEY] = results.address()
+            served = settings.store.model_copy(update={"url": url, "key_variable": _STORE_KEY})
+            settings = settings.model_copy(update={"store": served})
+        else:
+            results.reach()
+        count = min(workers or _cores(), len(starts))
+        client = stack.enter_context(_cluster(scheduler, count, keys))
+        task = Task(uuid.uuid4().hex, source, key_variable, settings, label)
+        return _gather(client, task, starts, progress)
+
+
+def _choose(source: Any, queries: list[Any], key_variable: str) -> list[dict[str, Any]]:
+    with open_archive(source, key_variable=key_variable) as archive:
+        starts = [run.start for run in archive.runs(*queries)]
+    if not starts:
+        cure = "loosen --where" if queries else "name where the raw runs are, not the results"
+        raise InputError(f"no raw run of {archive.name} was chosen; {cure}")
+    if starts[0].get("plan_name") == "files":
+        raise InputError(f"{archive.name} holds loose files and no runs; use replay for those")
+    return starts
+
+
+def _cores() -> int:
+    from dask.system import CPU_COUNT
+
+    return CPU_COUNT
+
+
+@contextmanager
+def _cluster(scheduler: str | None, workers: int, keys: dict[str, Any]) -> Iterator[Any]:
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise InputError("reprocess needs Dask; install the extra phasewatch[dask]") from None
+    if scheduler:
+        try:
+            client = Client(scheduler, timeout=10, set_as_default=False)
+        except OSError:
+            raise InputError(
+                f"no Dask scheduler answers at {scheduler}; check the address"
+            ) from None
+        with client:
+            yield client
+        return
+    with (
+        TemporaryDirectory(prefix="phasewatch-") as scratch,
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            local_directory=scratch,
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            # A killed worker cannot remove its journal, so that goes where we can.
+            env={**keys, **dict.fromkeys(_THREADS, "1"), "TMPDIR": scratch},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def _gather(
+    client: Any, task: Task, starts: list[dict[str, Any]], progress: Callable[[str, int, int], None]
+) -> list[Reprocessed]:
+    from distributed import as_completed
+
+    # The longest runs go first, so that the last worker to finish is not left with one.
+    futures = {
+        client.submit(
+            reprocess_run,
+            task,
+            {key: start[key] for key in ("uid", "scan_id", "sample_name") if key in start},
+            key=f"reprocess-{task.uid}-{start['uid']}",
+            priority=points if isinstance(points := start.get("num_points"), int) else 0,
+        ): start
+        for start in starts
+    }
+    done = {}
+    progress("reprocessing", 0, len(futures))
+    for future in as_completed(futures, loop=client.loop):
+        try:
+            done[future] = future.result()
+        except Exception as error:  # Dask gives a run up when it has cost several workers.
+            done[future] = Reprocessed.of(futures[future], "failed", reason=describe(error))
+        progress("reprocessing", len(done), len(futures))
+    return [done[future] for future in futures]
