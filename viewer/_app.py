@@ -30,7 +30,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-cache",
 }
-_Pair = Annotated[list[float] | None, Query(min_length=2, max_length=2)]
+_PAIR = Query(min_length=2, max_length=2)
 
 
 class _OpenRuns:
@@ -100,8 +100,8 @@ def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
         against: str = "auto",
         curve: str = "auto",
         shares: str = "auto",
-        span: _Pair = None,
-        band: _Pair = None,
+        span: Annotated[list[int] | None, _PAIR] = None,
+        band: Annotated[list[float] | None, _PAIR] = None,
     ) -> Response:
         return _json(series_view(runs.get(run, 1), against, curve, shares, span or (), band or ()))
 

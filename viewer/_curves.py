@@ -8,6 +8,10 @@ import numpy as np
 from ._style import ALERT, INK, MUTED, Spec, axis, colour, figure, text
 
 Q_TITLE, R_TITLE = "Q (Å⁻¹)", "r (Å)"
+_COMPACT: Spec = {
+    "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+    "margin": {"l": 56, "r": 14, "t": 4, "b": 36},
+}
 
 
 class Ticks(NamedTuple):
@@ -27,7 +31,7 @@ def pattern_figure(
     unexplained: Sequence[float] = (),
 ) -> Spec:
     """Intensity against Q, with a row of tick marks for each phase and the unexplained peaks."""
-    spec = _fitted(q, intensity, fit, Q_TITLE, "Intensity (counts)", len(phases))
+    spec = _fitted(q, intensity, fit, Q_TITLE, "I (counts)", len(phases))
     for row, phase in enumerate(phases):
         at = _reflections(phase.cell, phase.hkl)
         shown = (at >= np.nanmin(q)) & (at <= np.nanmax(q))
@@ -71,11 +75,13 @@ def components_figure(x: np.ndarray, curves: np.ndarray, title: str) -> Spec:
     """The curves that NMF finds in a series, one above the other."""
     offset = 0.6 * float(np.nanmax(curves) - np.nanmin(curves))
     lines = [
-        _line(f"component {i + 1}", x, curve + i * offset, colour(i))
-        for i, curve in enumerate(curves)
+        _line(f"NMF {i + 1}", x, curve + i * offset, colour(i)) for i, curve in enumerate(curves)
     ]
     return figure(
-        lines, xaxis=axis(title), yaxis=axis("Signal, offset", showticklabels=False, ticks="")
+        lines,
+        xaxis=axis(title),
+        yaxis=axis("Signal, offset", showticklabels=False, ticks=""),
+        **_COMPACT,
     )
 
 
@@ -85,10 +91,14 @@ def _fitted(
     limits = [float(np.nanmin(x)), float(np.nanmax(x))]
     if fit is None:
         return figure(
-            [_line("measured", x, y, INK)], xaxis=axis(x_title, range=limits), yaxis=axis(y_title)
+            [_line("measured", x, y, INK)],
+            xaxis=axis(x_title, range=limits),
+            yaxis=axis(y_title),
+            **_COMPACT,
         )
     # Beyond the fitted range there is little to see, and it would squeeze the rest.
     limits[1] = min(limits[1], 1.15 * float(x[np.isfinite(fit)].max()))
+    least = 0.03 * float(np.nanmax(np.abs(fit)))  # so that a good fit's residual looks flat
     ticks_end = 0.2 + min(0.04 * rows, 0.25)
     spec = figure(
         [
@@ -98,7 +108,8 @@ def _fitted(
         ],
         xaxis=axis(x_title, anchor="y2", range=limits),
         yaxis=axis(y_title, domain=[ticks_end + 0.02, 1]),
-        yaxis2=axis("Residual", domain=[0, 0.18], nticks=3),
+        yaxis2=axis("Δ", domain=[0, 0.18], nticks=3, autorangeoptions={"include": [-least, least]}),
+        **_COMPACT,
     )
     if rows:
         band = {"domain": [0.2, ticks_end], "range": [0.5 - rows, 0.5]}

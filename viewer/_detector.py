@@ -33,7 +33,7 @@ def frame_figure(
     x, y = ((step / 2, (size - 0.5) * step) for size in (columns, rows))
     return figure(
         [heatmap(preview, x, y, title="Counts", ticks=ticks)],
-        xaxis=axis("Column (pixels)", constrain="domain", constraintoward="right", showgrid=False),
+        xaxis=axis("Column (pixels)", constrain="domain", showgrid=False),
         yaxis=axis("Row (pixels)", constrain="domain", scaleanchor="x", showgrid=False),
         margin={"l": 48, "r": 8, "t": 8, "b": 36},
     )

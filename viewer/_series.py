@@ -1,5 +1,6 @@
 """A run at a glance: the waterfall, with fractions and cells under it and the changes marked."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ import xarray as xr
 from ..analysis import InputError
 from ..analysis.changes import Components, find_components
 from ._curves import Q_TITLE, R_TITLE
-from ._style import ALERT, INK, Spec, axis, colour, figure, text
+from ._style import ALERT, COLOURS, INK, Spec, axis, colour, figure, text
 from ._timeline import Timeline
 from ._waterfall import waterfall
 
 TITLES = {"intensity": Q_TITLE, "g": R_TITLE}
 _MOST_MARKS = 60
 _SYMBOLS = {"pattern": "diamond", "appeared": "triangle-up", "vanished": "triangle-down"}
+_LEGEND = {"font": {"size": 11}, "tracegroupgap": 0}
 _DASHES = {"a": "solid", "b": "dash", "c": "dot"}
 
 
@@ -44,7 +46,7 @@ def series_figure(
     bottom = height * len(panels)
     xaxis = timeline.axis(frames[0], frames[-1])
     x = results[results[curve].dims[1]].values
-    bar = {"len": 0.96 - bottom, "y": 0.96, "yanchor": "top"}
+    bar = {"len": 0.96 - (bottom or 0.3), "x": 1.01, "y": 0.96, "yanchor": "top"}
     traces = [waterfall(x, results[curve].values, at, xaxis["range"], curve == "g", **bar)]
     layout: Spec = {"yaxis": axis(TITLES[curve], domain=[bottom, 0.96], range=[x[0], x[-1]])}
     for number, (title, lines) in enumerate(panels, 2):
@@ -60,13 +62,28 @@ def series_figure(
         yaxis9={"domain": [0.96, 1], "range": [-1, 1], "visible": False, "fixedrange": True},
         shapes=lines,
         showlegend=True,
+        legend={"x": 1.01, "y": bottom, "yanchor": "top" if panels else "bottom", **_LEGEND},
+        margin={"l": 56, "r": 14, "t": 4, "b": 40},
         **layout,
     )
 
 
-def describe_change(kind: str, subject: str, size: float) -> str:
+def short_labels(names: Sequence[str], formulas: Sequence[str]) -> dict[str, str]:
+    """Each name's formula, unless a polymorph shares it."""
+    return {n: f if formulas.count(f) == 1 else n for n, f in zip(names, formulas, strict=True)}
+
+
+def describe_change(kind: str, subject: str, size: float, labels: Mapping[str, str]) -> str:
     """A change in a few words."""
-    return f"pattern changed (size {size:.2f})" if kind == "pattern" else f"{subject} {kind}"
+    if kind == "pattern":
+        return f"pattern changed (size {size:.2f})"
+    return f"{labels.get(subject, subject)} {kind}"
+
+
+def _labels(results: xr.Dataset, dim: str) -> dict[str, str]:
+    if dim not in results.dims:
+        return {}
+    return short_labels(results[dim].values.tolist(), results[f"{dim}_formula"].values.tolist())
 
 
 def _line(name: str, y: np.ndarray, index: int, hover: str, **options: Any) -> Spec:
@@ -84,35 +101,40 @@ def _line(name: str, y: np.ndarray, index: int, hover: str, **options: Any) -> S
 
 def _components(components: Components) -> list[tuple[str, list[Spec]]]:
     shares = enumerate(100 * components.shares.T)
-    return [("NMF share (%)", [_line(f"component {i + 1}", y, i, "%{y:.1f}%") for i, y in shares])]
+    return [("NMF share (%)", [_line(f"NMF {i + 1}", y, i, "%{y:.1f}%") for i, y in shares])]
 
 
 def _fractions(results: xr.Dataset) -> list[tuple[str, list[Spec]]]:
     panels, index = [], 0
-    for key, names, title in [
+    for key, dim, title in [
         ("weight_fraction", "phase", "Weight (%)"),
-        ("metal_share", "cluster_formula", "Metal atoms (%)"),
+        ("metal_share", "cluster", "Metal atoms (%)"),
     ]:
         if key in results:
-            pairs = zip(results[names].values, 100 * results[key].values.T, strict=True)
-            lines = [_line(n, y, i, "%{y:.1f}%") for i, (n, y) in enumerate(pairs, index)]
+            shares, labels = 100 * results[key].values.T, list(_labels(results, dim).values())
+            lines = [_line(labels[i], shares[i], index + i, "%{y:.1f}%") for i in _main(shares)]
             panels.append((title, lines))
-            index += len(lines)
+            index += len(labels)
     return panels
+
+
+def _main(amounts: np.ndarray) -> list[int]:
+    """The rows that matter most, in order: a long run gathers many that were named in passing."""
+    totals = np.nansum(amounts, axis=1)
+    return sorted(i for i in np.argsort(-totals)[: len(COLOURS)].tolist() if totals[i] > 0)
 
 
 def _cells(results: xr.Dataset) -> list[tuple[str, list[Spec]]]:
     """Each free cell length, as a change from where the phase is first abundant."""
     if "phase" not in results.dims:
         return []
-    lines, used = [], {}
-    for index, name in enumerate(results["phase"].values):
-        lengths = {key: results[key].values[:, index] for key in _DASHES}
-        seen = np.isfinite(lengths["a"])
-        if not seen.any():
-            continue
-        amount = np.nan_to_num(results["scale"].values[:, index])
-        first = np.argmax(seen & (amount >= amount.max() / 2))
+    lines, used, labels = [], {}, list(_labels(results, "phase").values())
+    amounts = np.nan_to_num(results["scale"].values.T)
+    for index in _main(amounts):
+        # The cell of a trace is mostly noise.
+        seen = amounts[index] >= amounts[index].max() / 10
+        lengths = {key: np.where(seen, results[key].values[:, index], np.nan) for key in _DASHES}
+        name, first = labels[index], np.argmax(amounts[index] >= amounts[index].max() / 2)
         for key, length in lengths.items():
             if key == "a" or not np.allclose(length[seen], lengths["a"][seen]):
                 hover = f"{key} = %{{customdata:.4f}} Å"
@@ -125,7 +147,7 @@ def _cells(results: xr.Dataset) -> list[tuple[str, list[Spec]]]:
         {"type": "scatter", "name": key, "y": [None], "line": used[key], "marker": {"opacity": 0}}
         for key in sorted(used)
     ]
-    return [("Cell change (%)", lines + keys)]
+    return [("Δ cell (%)", lines + keys)]
 
 
 def _changes(results: xr.Dataset, timeline: Timeline) -> tuple[list[Spec], list[Spec]]:
@@ -137,7 +159,7 @@ def _changes(results: xr.Dataset, timeline: Timeline) -> tuple[list[Spec], list[
     )
     inside = np.flatnonzero((frame >= results["frame"].values[0]) & (frame <= timeline.frames[-1]))
     shown = inside[np.argsort(-size[inside])[:_MOST_MARKS]]
-    at, marks = timeline.at(frame), []
+    at, marks, labels = timeline.at(frame), [], _labels(results, "phase")
     for name, symbol in _SYMBOLS.items():
         if mine := [i for i in shown if kind[i] == name]:
             tint = ALERT if name == "pattern" else INK
@@ -149,7 +171,7 @@ def _changes(results: xr.Dataset, timeline: Timeline) -> tuple[list[Spec], list[
                 "yaxis": "y9",
                 "mode": "markers",
                 "marker": {"symbol": symbol, "size": 10, "color": tint},
-                "text": [text(describe_change(name, subject[i], size[i])) for i in mine],
+                "text": [text(describe_change(name, subject[i], size[i], labels)) for i in mine],
                 "customdata": frame[mine].tolist(),
                 "hovertemplate": "frame %{customdata}: %{text}<extra></extra>",
             }

@@ -45,8 +45,9 @@ def serve(
         target=server.run, args=([listener],), name="phasewatch page", daemon=True
     )
     thread.start()
-    # NMF needs this, and would otherwise spend a second on it while the first visitor waits.
-    importlib.import_module("sklearn.decomposition")
+    # NMF and caking would each spend a second on these while the first visitor waits.
+    for module in ("sklearn.decomposition", "pyFAI.integrator.azimuthal"):
+        importlib.import_module(module)
     shown = own[0] if address.is_unspecified else f"[{host}]" if ":" in host else host
     try:
         yield f"http://{shown}:{listener.getsockname()[1]}/"

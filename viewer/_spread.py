@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..storage.runs import StoredRun
+from ._maps import map_figure
 
 
 def map_view(run: StoredRun, frame: int | None = None) -> dict[str, Any]:
@@ -13,8 +14,6 @@ def map_view(run: StoredRun, frame: int | None = None) -> dict[str, Any]:
     decisions = run.table("decisions")
     if decisions.empty or not run.has("regions", "decisions"):
         return {"figures": {}, "frames": {}}
-    from ._maps import map_figure
-
     measured = decisions.loc[decisions["frame"] >= 0]
     frames = {
         str(point): int(at) for point, at in zip(measured["point"], measured["frame"], strict=True)
@@ -39,7 +38,7 @@ def map_view(run: StoredRun, frame: int | None = None) -> dict[str, Any]:
     kinds = [
         kind for kind, key in [("composition", "composition"), ("wafer", "xy")] if key in places
     ]
-    return {
-        "figures": {kind: map_figure(**arguments, kind=kind) for kind in kinds},
-        "frames": frames,
-    }
+    figures = {kind: map_figure(**arguments, kind=kind) for kind in kinds}
+    for figure in figures.values():
+        figure["layout"] |= {"legend": {"y": 0.5}, "margin": {"l": 8, "r": 8, "t": 8, "b": 8}}
+    return {"figures": figures, "frames": frames}

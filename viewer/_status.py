@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..storage.runs import StoredRun
-from ._series import describe_change
+from ._series import describe_change, short_labels
 
 _RECENT = 20  # frames that give the rate
 _MOST_LISTED = 200
@@ -15,6 +15,7 @@ _MOST_LISTED = 200
 def run_status(run: StoredRun) -> dict[str, Any]:
     """Counts, the rate in frames a second, the lag and the silence in seconds, and the changes."""
     primary, changes = run.table("primary"), run.table("changes")
+    labels = labels_of(run)
     status: dict[str, Any] = {
         "uid": run.start["uid"],
         "raw_uid": run.start["raw_uid"],
@@ -31,7 +32,7 @@ def run_status(run: StoredRun) -> dict[str, Any]:
         "changes": [
             {
                 "frame": change["frame"],
-                "text": describe_change(change["kind"], change["subject"], change["size"]),
+                "text": describe_change(change["kind"], change["subject"], change["size"], labels),
                 "temperature": temperature_text(change["temperature"], run),
             }
             for change in sorted(
@@ -46,7 +47,7 @@ def run_status(run: StoredRun) -> dict[str, Any]:
     return status | {
         "rate": (len(times) - 1) / np.ptp(times) if np.ptp(times) else None,
         "lag": primary["lag"].iloc[-1],
-        "silence": max(time.time() - times[-1], 0),
+        "silence": max(time.time() - times[-1] - primary["lag"].iloc[-1], 0),
         "bad": bad["status"].value_counts().to_dict(),
         "bad_frames": bad[["frame", "status", "reason"]].tail(_MOST_LISTED).to_dict("records"),
     }
@@ -55,3 +56,9 @@ def run_status(run: StoredRun) -> dict[str, Any]:
 def temperature_text(value: float, run: StoredRun) -> str:
     """With its unit; empty if it was not read."""
     return f"{round(value, 1):g} {run.temperature_unit}".strip() if np.isfinite(value) else ""
+
+
+def labels_of(run: StoredRun) -> dict[str, str]:
+    """What to call each of a run's phases."""
+    rows = [row for row in run.table("structures").to_dict("records") if row["kind"] == "phase"]
+    return short_labels([row["name"] for row in rows], [row["formula"] for row in rows])

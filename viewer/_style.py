@@ -42,7 +42,7 @@ def axis(title: str = "", **options: Any) -> Spec:
         "ticklen": 3,
         "zeroline": False,
         "automargin": True,
-        "exponentformat": "power",
+        "exponentformat": "SI",
         **options,
     }
 
@@ -53,7 +53,11 @@ def figure(data: list[Spec], **layout: Any) -> Spec:
         "data": data,
         "layout": {
             "template": {},
-            "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+            "font": {
+                "family": "Segoe UI, Roboto, Helvetica, Arial, sans-serif",
+                "size": 12,
+                "color": INK,
+            },
             "paper_bgcolor": "white",
             "plot_bgcolor": "white",
             "colorway": list(COLOURS),

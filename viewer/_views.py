@@ -13,10 +13,10 @@ from ._curves import Ticks, components_figure, pattern_figure, pdf_figure
 from ._detector import frame_figure
 from ._model import cluster_model
 from ._series import TITLES, components_of, series_figure, unexplained
-from ._status import temperature_text
+from ._status import labels_of, temperature_text
 from ._style import colour
 from ._timeline import Timeline
-from ._waterfall import SIZE
+from ._waterfall import SIZE, telling_range
 
 _CELL = ("a", "b", "c", "alpha", "beta", "gamma")
 
@@ -37,10 +37,10 @@ def series_view(
     against: str = "auto",
     curve: str = "auto",
     shares: str = "auto",
-    span: Sequence[float] = (),
+    span: Sequence[int] = (),
     band: Sequence[float] = (),
 ) -> dict[str, Any]:
-    """The waterfall, within `span` along the run and `band` in Q or r, if they are given."""
+    """The waterfall, of the frames in `span` and the Q or r in `band`, if they are given."""
     timeline = timeline_of(run, against)
     there = [key for key in TITLES if run.has(key)]
     view: dict[str, Any] = {"against": timeline.against, "curves": there, "figures": {}}
@@ -48,11 +48,12 @@ def series_view(
         return view
     if curve not in there:
         curve = there[0 if run.table("clusters").empty else -1]
-    first, last = sorted(map(timeline.frame_at, span)) if span else (0, len(run) - 1)
+    first, last = sorted(min(max(end, 0), len(run) - 1) for end in span or (0, len(run)))
     step = (last - first) // SIZE + 1
     results = to_dataset(run, range(first + (last - first) % step, last + 1, step), [curve])
     dim = results[curve].dims[1]
-    if band and (inside := results.sel({dim: slice(min(band), max(band))})).sizes[dim] > 1:
+    band = band or telling_range(results[dim].values, results[curve].values)
+    if (inside := results.sel({dim: slice(min(band), max(band))})).sizes[dim] > 1:
         results = inside
     if results.sizes[dim] < 2:
         return view
@@ -77,8 +78,11 @@ def frame_view(run: StoredRun, frame: int, caked: bool = False) -> dict[str, Any
     mixture = [found for found in clusters if np.isfinite(found["metal_share"])]
     figures = {}
     if "intensity" in arrays:
+        labels = labels_of(run)
         ticks = [
-            Ticks(p["name"], p["colour"], [p[key] for key in _CELL], np.reshape(hkl, (-1, 3)))
+            Ticks(
+                labels[p["name"]], p["colour"], [p[key] for key in _CELL], np.reshape(hkl, (-1, 3))
+            )
             for p in phases
             if (hkl := run.structure("phase", p["name"]).get("hkl"))
         ]
@@ -93,6 +97,7 @@ def frame_view(run: StoredRun, frame: int, caked: bool = False) -> dict[str, Any
         figures["image"] = frame_figure(arrays["preview"], *limits, settings, caked)
     shown = (mixture or clusters or [{"name": "", "formula": ""}])[0]
     atoms = run.structure("cluster", shown["name"])
+    about = {"name": shown["formula"], "found": bool(mixture)}
     keys = ("frame", "status", "reason", "time", "rwp", "rw", "unknown_phase", "unknown_cluster")
     return {key: row[key] for key in keys} | {
         "temperature": temperature_text(row["temperature"], run),
@@ -100,8 +105,7 @@ def frame_view(run: StoredRun, frame: int, caked: bool = False) -> dict[str, Any
         "found": [_found(p, p["name"], p["weight_fraction"], "by weight") for p in phases]
         + [_found(c, c["formula"], c["metal_share"], "of the metal") for c in mixture],
         "candidates": [{key: c[key] for key in ("formula", "probability", "rw")} for c in clusters],
-        "model": atoms
-        and cluster_model(**atoms) | {"name": shown["formula"], "found": bool(mixture)},
+        "model": cluster_model(**atoms) | about if atoms else None,
         "figures": figures,
     }
 

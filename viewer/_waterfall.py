@@ -15,6 +15,7 @@ def waterfall(
     positions: np.ndarray,
     span: list[float],
     signed: bool,
+    /,
     **bar: object,
 ) -> Spec:
     """Frames × points, at `positions` within `span`. Colour is √intensity, or G(r) if `signed`."""
@@ -27,7 +28,7 @@ def waterfall(
     image = curves[:, starts] if signed else np.fmax.reduceat(curves, starts, axis=1)
     known = image[np.isfinite(image)]
     low, high = (
-        np.percentile(known[:: len(known) // 20_000 + 1], [1, 99.8]) if known.size else (0, 1)
+        np.percentile(known[:: len(known) // 20_000 + 1], [3, 99.8]) if known.size else (0, 1)
     )
     if signed:
         high = max(abs(low), abs(high))
@@ -46,3 +47,14 @@ def waterfall(
         scale=scale,
         **bar,
     )
+
+
+def telling_range(x: np.ndarray, curves: np.ndarray) -> tuple[float, float]:
+    """Where the curves have their peaks. A pattern taken for G(r) is mostly a bare tail."""
+    known = np.isfinite(curves) & (curves != 0)
+    mean = np.where(known, curves, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    peaks = np.diff(np.where(known.any(axis=0), mean, np.nan)) ** 2
+    peaks[: len(x) // 50] = 0  # the beamstop's edge
+    total = np.nancumsum(peaks)
+    end = x[min(np.searchsorted(total, 0.99 * total[-1]), len(x) - 1)] if len(total) else x[-1]
+    return x[0], max(x[0] + 1.25 * (end - x[0]), x[len(x) // 5])

@@ -63,3 +63,10 @@ class Grid:
     def blurred(self, a: Curve, b: Curve) -> Difference:
         """Sees intensity move between peaks, across any expansion."""
         return compare(self._nodes, self._node_weight, a.blurred, b.blurred)
+
+    def bend(self, a: Curve, b: Curve, c: Curve) -> float:
+        """How far `b` is from midway between the others, scaled so that noise gives as `blurred`."""
+        midway = sum(y / (np.nansum(np.abs(y)) + 1e-300) for y in (a.blurred, c.blurred))
+        return (
+            compare(self._nodes, self._node_weight, b.blurred, np.asarray(midway)).size / 0.75**0.5
+        )

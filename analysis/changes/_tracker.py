@@ -29,11 +29,11 @@ class Tracker:
 
     def __init__(self, grid: Grid, first: Curve, settings: ChangeSettings) -> None:
         self._grid, self._settings = grid, settings
-        self._last = self._anchor = first
+        self._before = self._last = self._anchor = first
         self._count = self._anchored_at = 0
         self._energies = np.zeros((_MEMORY, BLOCKS))
-        self._sizes: deque[float] = deque(maxlen=3)
-        self._blurred_sizes: deque[float] = deque(maxlen=_MEMORY)
+        self._sizes: deque[tuple[float, float]] = deque(maxlen=3)  # sharp and blurred
+        self._noises: deque[float] = deque(maxlen=_MEMORY)
         self._variances: deque[float] = deque(maxlen=_MEMORY)
         self._anchor_noise = np.inf
         self._suspect: Change | None = None
@@ -44,22 +44,25 @@ class Tracker:
         """`here` says where a change would be. `variance` follows the curve's relative noise."""
         sharp, blurred = self._grid.sharp(self._last, curve), self._grid.blurred(self._last, curve)
         step = self._step(sharp, blurred.strain, variance)
-        stands_out = step > _STANDS_OUT * max(self._sizes, default=0.0) or self._jumped
-        before = max(list(self._blurred_sizes)[-3:], default=0.0)
-        self._jumped = not step and blurred.size > max(self._settings.drift, _STANDS_OUT * before)
+        recent = [_STANDS_OUT * max(sizes) for sizes in zip((0, 0), *self._sizes, strict=True)]
+        stands_out = step > recent[0] or self._jumped
+        self._jumped = not step and blurred.size > max(self._settings.drift, recent[1])
         self._energies[self._count % _MEMORY] = sharp.energy
-        self._sizes.append(sharp.size)
-        self._blurred_sizes.append(blurred.size)
+        self._sizes.append((sharp.size, blurred.size))
+        # A steady reaction inflates the first of these, and a step just past the second.
+        bend = self._grid.bend(self._before, self._last, curve) if self._count else np.inf
+        self._noises.append(min(blurred.size, bend))
         self._variances.append(variance)
-        self._last, self._count = curve, self._count + 1
+        self._before, self._last, self._count = self._last, curve, self._count + 1
 
-        change = replace(here, size=step) if step else self._drift(curve, here, blurred.size)
+        change = replace(here, size=step) if step else self._drift(curve, here)
         if change is None:
+            if self._count == self._spell_ends:
+                self._renew(curve)  # or the spell's tail would count toward the next change
             return None
         in_spell = self._count <= self._spell_ends
-        # A spell is over once the sample has taken thrice as long as last time to change again.
-        pace = 1 if step else self._count - self._anchored_at
-        self._spell_ends = max(self._spell_ends if step else 0, self._count + 3 * pace + 1)
+        # A spell is over once the sample has taken twice as long as last time to change again.
+        self._spell_ends = self._count + 2 * (1 if step else self._count - self._anchored_at) + 2
         self._renew(curve)
         return change if stands_out or not in_spell else None
 
@@ -84,25 +87,24 @@ class Tracker:
             return 0.0
         return min(float(np.sqrt(max(sharp.size**2 - usual.sum(), least**2))), 1.0)
 
-    def _drift(self, curve: Curve, here: Change, last_step: float) -> Change | None:
+    def _drift(self, curve: Curve, here: Change) -> Change | None:
         """The change from the anchor, once two frames in a row show it above the noise."""
         if self._count - self._anchored_at <= 3:
-            self._anchor_noise = min(self._anchor_noise, last_step)
+            self._anchor_noise = min(self._anchor_noise, self._noises[-1])
         total = self._grid.blurred(self._anchor, curve)
         if total.size < self._settings.drift + _PER_STRAIN * total.strain:
             self._suspect = None
             if total.strain > _RENEW_STRAIN:
                 self._renew(curve)
             return None
-        usual = median(self._blurred_sizes) if self._count > 2 else 0.0
-        if total.size < _NOISE_RATIO * max(self._anchor_noise, usual, last_step):
+        here = replace(here, size=min(total.size, 1.0))
+        usual = median(self._noises) if self._count > 2 else 0.0
+        if total.size < _NOISE_RATIO * max(self._anchor_noise, usual, self._noises[-1]):
             # This frame may be the step itself, which the next one can confirm.
             self._suspect = here if total.size > _NOISE_RATIO * usual else None
             return None
-        if self._suspect is None:
-            self._suspect = here
-            return None
-        return replace(self._suspect, size=min(total.size, 1.0))
+        confirmed, self._suspect = self._suspect, here
+        return confirmed
 
     def _renew(self, curve: Curve) -> None:
         self._anchor, self._anchored_at = curve, self._count

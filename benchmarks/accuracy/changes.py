@@ -59,6 +59,10 @@ CASES = {
         lambda t: ([1 - sigmoid(t, 0.1), sigmoid(t, 0.1), 1], t, 1),
         (0.3, 0.6),
     ),
+    "fast gradual reaction": (
+        lambda t: ([1 - sigmoid(t, 0.05), sigmoid(t, 0.05)], t, 1),
+        (0.35, 0.53),
+    ),
     "first-order reaction": (lambda t: ([np.exp(-4 * t), 1 - np.exp(-4 * t)], 0, 1), (0, 0.3)),
     "melting": (lambda t: ([1.0 * (t < 0.5)], t, 1), (0.5, 0.53)),
 }

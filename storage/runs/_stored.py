@@ -35,6 +35,7 @@ class StoredRun:
                 f"this run is stored in format {version}, and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade phasewatch"
             )
+        self._listed: set[str] | None = None
         self._contents: dict[str, dict[str, Any]] = {}
         self._tables: dict[str, pd.DataFrame] = {}
 
@@ -45,7 +46,7 @@ class StoredRun:
     def again(self) -> "StoredRun":
         """The run as it stands now; this very object if nothing has been added."""
         now = StoredRun(self._node)
-        if now.stop != self.stop or now._streams != self._streams:
+        if now.stop != self.stop or now._streams() != self._streams():
             return now
         growing = () if self.stop else ("primary", "decisions")
         same = all(now._length(stream) == len(self.table(stream)) for stream in growing)
@@ -58,7 +59,7 @@ class StoredRun:
     def sample(self) -> str:
         return str(self.start.get("sample_name") or "")
 
-    @property
+    @cached_property
     def temperature_unit(self) -> str:
         return self.settings(len(self) - 1).get("temperature_unit") or ""
 
@@ -73,7 +74,9 @@ class StoredRun:
             table = self._read(stream, columns)
             if count is not None and "frame" in table:
                 table = table.loc[table["frame"] < count]
-            self._tables[stream] = table
+            if count is None and not self.stop:  # Its last frame may have begun an array or stream.
+                self._listed, self._contents = None, {}
+            self._tables.setdefault(stream, table)
         return self._tables[stream]
 
     def readings(self) -> pd.DataFrame:
@@ -117,15 +120,15 @@ class StoredRun:
         arrays = {key: self.array(key, range(frame, frame + 1))[0] for key in keys}
         return {key: values for key, values in arrays.items() if np.nan_to_num(values).any()}
 
-    @cached_property
     def _streams(self) -> set[str]:
-        return set(self._node.search({"fields": ""}))
+        listed = self._listed = self._listed or set(self._node.search({"fields": ""}))
+        return listed
 
     def _content(self, stream: str) -> dict[str, Any]:
-        if stream not in self._contents:
-            there = stream in self._streams
-            self._contents[stream] = (self._node / stream).search({}) if there else {}
-        return self._contents[stream]
+        contents = self._contents
+        if stream not in contents:
+            contents[stream] = (self._node / stream).search({}) if stream in self._streams() else {}
+        return contents[stream]
 
     def _columns(self, stream: str) -> list[str]:
         if "internal" not in (content := self._content(stream)):

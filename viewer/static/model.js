@@ -47,7 +47,7 @@ class ClusterModel {
       if (part.from) ClusterModel.stick(pen, part, 0.14 * scale);
       else ClusterModel.ball(pen, part);
     }
-    pen.font = "12px system-ui, sans-serif";
+    pen.font = "12px sans-serif";
     Object.entries(model.colours).forEach(([symbol, colour], i) => {
       ClusterModel.ball(pen, { x: 7 + 42 * i, y: height - 7, radius: 5, colour });
       pen.fillStyle = "#1f2933";

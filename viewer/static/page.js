@@ -53,7 +53,7 @@ function part(what, wanted, show) {
 
 const frame = part(
   "frame",
-  () => ({ run: view.run, frame: view.frame ?? view.frames - 1, against: view.against, caked: $("caked").checked }),
+  () => ({ run: view.run, frame: view.frame ?? view.frames - 1, against: view.against, axis: view.axis, caked: $("caked").checked }),
   async (answer, { caked }) => {
     showFindings(answer);
     if (view.frame === null) $("slider").value = $("number").value = answer.frame;
@@ -81,11 +81,13 @@ const series = part(
     for (const id of ["against", "curve", "shares"]) $(id).value = answer[id] ?? "";
     $("curve").hidden = answer.curves.length < 2;
     showCard("components", Boolean(components));
+    view.axis = figure?.layout.xaxis.title.text; // a new axis moves the cursor
+    if (figure) figure.layout.legend.uirevision = view.run;
     if (figure && view.frame !== null) figure.layout.shapes = withCursor(figure.layout.shapes, view.cursor);
     await draw("series", figure, undefined, {
-      plotly_click: ({ points: [point] }) => (point.data.yaxis === "y9" ? goTo(point.customdata) : goToPosition(point.x)),
+      plotly_click: ({ points: [point] }) => (point.data.yaxis === "y9" ? goTo(point.customdata) : nearest(point.x).then(goTo, complain)),
       plotly_doubleclick: () => change({ span: [], band: [] }),
-      plotly_relayout: zoomed,
+      plotly_relayout: (event) => zoomed(event).catch(complain),
     });
     await draw("components", components, view.run + answer.curve);
     document.body.dataset.series = frames;
@@ -120,16 +122,15 @@ function goTo(number) {
   change({ frame: chosen });
 }
 
-async function goToPosition(at) {
-  const parameters = { run: view.run, at, against: view.against };
-  await ask("nearest", parameters).then(goTo, (error) => showProblem(error.message));
-}
+const nearest = (at) => ask("nearest", { run: view.run, at, against: view.against });
+const complain = (error) => showProblem(error.message);
 
 // A zoom fetches that part of the run again, in more detail.
-function zoomed(event) {
-  const range = (axis) => event[`${axis}.range[0]`] !== undefined && [0, 1].map((end) => event[`${axis}.range[${end}]`]);
-  if (event["xaxis.range"] || event["xaxis.autorange"]) change({ span: [], band: [] });
-  else if (range("xaxis") || range("yaxis")) change({ span: range("xaxis") || view.span, band: range("yaxis") || view.band });
+async function zoomed(event) {
+  const range = (axis) => `${axis}.range[0]` in event && [0, 1].map((end) => event[`${axis}.range[${end}]`]);
+  const [across, up] = [range("xaxis"), range("yaxis")];
+  if (event["xaxis.autorange"]) change({ span: [], band: [0, Number.MAX_SAFE_INTEGER] });
+  else if (across || up) change({ span: across ? await Promise.all(across.map(nearest)) : view.span, band: up || view.band });
 }
 
 async function poll() {
@@ -154,7 +155,7 @@ async function poll() {
   $("follow").ariaPressed = view.frame === null;
   frame.update();
   // The larger figures rest for twice as long as they took, which keeps the page responsive.
-  for (const each of [series, maps]) if (performance.now() > each.restUntil) each.update();
+  for (const each of [series, maps]) if (performance.now() > each.restUntil && !$("series").matches(":active")) each.update();
 }
 
 async function keepPolling() {
@@ -173,7 +174,7 @@ $("runs").onchange = () => (location.hash = $("runs").value);
 $("caked").onchange = () => change({});
 $("follow").onclick = () => (view.frame === null ? goTo(view.frames - 1) : change({ frame: null }));
 $("slider").oninput = $("number").onchange = (event) => goTo(event.target.valueAsNumber);
-$("against").onchange = () => change({ against: $("against").value, span: [] });
+$("against").onchange = () => change({ against: $("against").value });
 $("curve").onchange = () => change({ curve: $("curve").value, band: [] });
 $("shares").onchange = () => change({ shares: $("shares").value });
 $("changes").onclick = $("bad-frames").onclick = (event) => goTo(parseInt(event.target.closest("button")?.value));

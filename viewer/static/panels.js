@@ -63,7 +63,7 @@ export function showRuns(runs, chosen, newest) {
 export function showStatus(status) {
   const { frames, rate, lag, silence, ended, changes, bad_frames: badFrames } = status;
   const bad = Object.values(status.bad).reduce((sum, number) => sum + number, 0);
-  const stalled = silence > 30 + (rate ? 5 / rate : 0) + lag;
+  const stalled = silence > 30 + (rate ? 5 / rate : 0);
   if (ended === "success") say("state", "Finished", "pill");
   else if (ended) say("state", `Ended: ${ended}`, "pill alert");
   else if (stalled) say("state", `No frame for ${duration(silence)}`, "pill alert");
@@ -87,11 +87,13 @@ export function showStatus(status) {
   );
 }
 
+const subscripted = (formula) => formula.split(/([\d.]+)/).map((piece, i) => (i % 2 ? make("sub", {}, piece) : piece));
+
 function foundItem({ name, formula, share, sigma, of, colour, cell }) {
   const bar = make("i");
   Object.assign(bar.style, { width: percent(share ?? 0), background: colour });
   const amount = share == null ? "present" : percent(share) + (sigma ? ` ± ${(100 * sigma).toFixed(1)}` : "");
-  const label = make("b", {}, formula, " ", make("small", {}, name === formula ? of : name));
+  const label = make("b", {}, ...subscripted(formula), " ", make("small", {}, name === formula ? of : name));
   const title = [name, `${amount} ${of}`, cell].filter(Boolean).join("\n");
   return make("div", { className: "found", title }, label, make("span", { className: "track" }, bar), make("span", {}, amount));
 }
@@ -116,7 +118,7 @@ export function showFindings(view) {
 
   const good = view.status === "ok";
   say("verdict", good ? `✓ Frame ${view.frame} is good ` : `⚠ Frame ${view.frame}: ${view.status} `, `verdict ${good ? "good" : "alert"}`);
-  $("verdict").append(make("small", { className: "alert" }, view.reason));
+  say("remark", view.reason, good ? "quiet" : "alert");
   const fits = [["Rwp", view.rwp], ["Rw", view.rw]].filter(([, value]) => value != null);
   say("fit-quality", fits.map(([name, value]) => `${name} ${value.toFixed(3)}`).join(" · "));
 }

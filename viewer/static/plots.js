@@ -4,7 +4,7 @@ import { $ } from "./panels.js";
 const CONFIG = {
   displaylogo: false,
   showTips: false,
-  modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+  modeBarButtons: [["toImage", "zoom2d", "pan2d", "autoScale2d"]],
   toImageButtonOptions: { scale: 2 },
 };
 
@@ -33,5 +33,5 @@ export async function draw(id, figure, revision, handlers = {}) {
 export function withCursor(shapes, at) {
   const cursor = { name: "cursor", type: "line", yref: "paper", x0: at, x1: at, y0: 0, y1: 0.96 };
   const others = shapes.filter((shape) => shape.name !== "cursor");
-  return at == null ? others : [...others, { ...cursor, line: { color: "#CC79A7", width: 2 } }];
+  return at == null ? others : [...others, { ...cursor, line: { color: "#9AA5B1", width: 2.5 } }];
 }
