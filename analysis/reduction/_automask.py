@@ -31,8 +31,8 @@ class _Rings:
         self.chosen = sample_rings(rings.ravel(), int(rings.max()) + 1, SAMPLES)
         self._window = 2 * round(PEAK_PIXELS / pixels_wide / 2) + 1
 
-    def statistics(self, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each ring's median, deviation and background. Too small a ring has NaN."""
+    def statistics(self, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each ring's median and deviation. Too small a ring has NaN."""
         sample = np.where(self.chosen >= 0, sample, np.nan)
         count = np.isfinite(sample).sum(axis=1)
         middle = np.arange(count.size), count // 2
@@ -40,8 +40,16 @@ class _Rings:
         deviation = 1.4826 * np.sort(np.abs(sample - centre[:, None]))[middle]
         # A sample's deviation is often a fifth too low, but seldom that of five rings together.
         deviation = np.maximum(deviation, _sliding(np.nan_to_num(deviation), 5, np.mean))
-        troughs = _sliding(centre, self._window, np.fmin.reduce)
-        return centre, deviation, _sliding(troughs, self._window, np.fmax.reduce)
+        return centre, deviation
+
+    def floor(self, centre: np.ndarray, deviation: np.ndarray, threshold: float) -> np.ndarray:
+        """Return the level below which even the gaps of a textured ring do not fall."""
+        background, its_deviation = (self._between_peaks(curve) for curve in (centre, deviation))
+        unlikely = np.fmax(centre - threshold * deviation, background - threshold * its_deviation)
+        return np.where(np.isnan(centre), np.nan, np.minimum(unlikely, SHADOW * background))
+
+    def _between_peaks(self, curve: np.ndarray) -> np.ndarray:
+        return _sliding(_sliding(curve, self._window, np.fmin.reduce), self._window, np.fmax.reduce)
 
 
 def _sliding(values: np.ndarray, window: int, combine: Callable[..., np.ndarray]) -> np.ndarray:
@@ -87,13 +95,13 @@ class AutoMask:
         threads: int,
     ) -> np.ndarray:
         """Return the frame's mask, 1 where masked, given the preview of the unmasked frame."""
-        centre, deviation, background = self._pixels.statistics(self._sample(frame, dark, limits))
+        centre, deviation = self._pixels.statistics(self._sample(frame, dark, limits))
         # Where most pixels hold the same count, the deviation is 0 and yet there is noise.
         least = self._one_count if frame.dtype.kind in "iu" else np.inf
         deviation = np.where(deviation > 0, np.maximum(deviation, 0.01 * np.abs(centre)), least)
         if frame.dtype.kind in "iu":
             deviation = np.maximum(deviation, least)
-        low = np.minimum(centre - THRESHOLD * deviation, SHADOW * background)
+        low = self._pixels.floor(centre, deviation, THRESHOLD)
         bounds = np.stack([low, centre + THRESHOLD * deviation], 1).astype(np.float32)[self._ring]
 
         mask = np.zeros(frame.shape, np.uint8)
@@ -151,6 +159,6 @@ class AutoMask:
     def _shadows(self, preview: np.ndarray) -> np.ndarray:
         """Blocks of pixels show a shadow that is within the noise of a single one."""
         blocks = preview * self._block_inverse
-        centre, deviation, background = self._blocks.statistics(blocks.ravel()[self._blocks.chosen])
-        limit = np.minimum(centre - BLOCK_THRESHOLD * deviation, SHADOW * background)
+        centre, deviation = self._blocks.statistics(blocks.ravel()[self._blocks.chosen])
+        limit = self._blocks.floor(centre, deviation, BLOCK_THRESHOLD)
         return blocks < limit[self._block_ring]

@@ -1,4 +1,4 @@
-"""Taking out the container and the solvent."""
+"""Weak signals: adding patterns up, and taking out the container and the solvent."""
 
 import dataclasses
 from collections import deque
@@ -9,12 +9,9 @@ import numpy as np
 
 from .._data import Pattern
 from .._errors import InputError
+from ._scale import Comparison
 from ._settings import BackgroundSettings
 
-WINDOW = 0.25
-"""Å⁻¹: wide enough to average noise away, narrow enough to see between a cluster's fringes."""
-DIRECT_BEAM = 0.7
-"""Å⁻¹: below this, stray light from the beamstop may outweigh the sample."""
 MIN_OVERLAP = 0.5
 
 
@@ -77,8 +74,6 @@ def subtract_background(
     A fixed scale is multiplied by `flux_ratio`: the pattern's monitor over the background's.
     """
     settings = settings or BackgroundSettings()
-    if "background" in pattern.corrections:
-        raise InputError("this pattern's background is already subtracted; give none")
     blank = background.at(temperature) if isinstance(background, Background) else background
     intensity, variance = _on_grid(blank, pattern.q)
     both = np.isfinite(pattern.intensity) & np.isfinite(intensity)
@@ -87,8 +82,8 @@ def subtract_background(
             f"the background covers Q = {blank.q[0]:.3g}–{blank.q[-1]:.3g} Å⁻¹ and the pattern "
             f"{pattern.q[0]:.3g}–{pattern.q[-1]:.3g}; check that both are in the same unit"
         )
-    windows = _Windows(pattern.q[both], pattern.intensity[both], intensity[both])
-    scale = windows.largest_scale() if settings.scale == "auto" else settings.scale * flux_ratio
+    pair = Comparison(pattern.q[both], pattern.intensity[both], intensity[both])
+    scale = pair.best_scale() if settings.scale == "auto" else settings.scale * flux_ratio
     sigma = None if pattern.sigma is None else np.sqrt(pattern.sigma**2 + scale**2 * variance)
     difference = dataclasses.replace(
         pattern,
@@ -96,48 +91,7 @@ def subtract_background(
         sigma=sigma,
         corrections=pattern.corrections | {"background"},
     )
-    return Subtracted(difference, scale, windows.below_zero(scale))
-
-
-class _Windows:
-    """The means of a pattern and its background over stretches of Q."""
-
-    def __init__(self, q: np.ndarray, sample: np.ndarray, blank: np.ndarray) -> None:
-        self._width = min(max(round(WINDOW * q.size / (q[-1] - q[0])), 8), q.size)
-        count = q.size // self._width
-        self._sample, self._blank = (
-            curve[: count * self._width].reshape(count, self._width) for curve in (sample, blank)
-        )
-        # Behind the beamstop and in the corners the two differ for reasons of their own.
-        centres = q[self._width // 2 :: self._width][:count]
-        self._trusted = (centres > DIRECT_BEAM) & (centres < q[-1] - 0.15 * (q[-1] - q[0]))
-        if not self._trusted.any():
-            self._trusted[:] = True
-
-    def _difference(self, scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the difference, its noise and the background, for each trusted window."""
-        blank = self._blank[self._trusted]
-        difference = self._sample[self._trusted] - scale * blank
-        # Taken from the curve, since many files give no σ. Split pixels tie neighbours together.
-        lag = min(2, (self._width - 1) // 2)
-        bend = difference[:, 2 * lag :] - 2 * difference[:, lag:-lag] + difference[:, : -2 * lag]
-        noise = np.sqrt((bend**2).mean(axis=1) / 3 / self._width)
-        return difference.mean(axis=1), noise, blank.mean(axis=1)
-
-    def largest_scale(self) -> float:
-        """The most background that leaves every window at or above zero, within its noise."""
-        scale = 0.0
-        for _ in range(2):
-            difference, noise, blank = self._difference(scale)
-            lit = blank > 0.02 * np.abs(blank).max()
-            if not lit.any():
-                return 0.0
-            scale = max(scale + float(((difference + noise)[lit] / blank[lit]).min()), 0.0)
-        return scale
-
-    def below_zero(self, scale: float) -> bool:
-        difference, noise, blank = self._difference(scale)
-        return scale > 0 and bool((difference < -5 * noise - 1e-3 * scale * np.abs(blank)).any())
+    return Subtracted(difference, scale, pair.below_zero(scale))
 
 
 def _on_grid(pattern: Pattern, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -40,9 +40,11 @@ def _atoms(text: str) -> tuple[tuple[str, float], ...]:
 
     plain = unicodedata.normalize("NFKC", text)  # subscripts
     plain = re.sub(r"(?<=\d),(?=\d)", ".", plain)
+    if re.match(r"\s*[\d.]+\s*(at\.?\s*)?%", plain):  # the amounts come first
+        plain = re.sub(r"([\d.]+)\s*(?:at\.?\s*)?%\s*([A-Z][a-z]?)", r"\2\1", plain)
     plain = re.sub(r"(at\.?\s*)?%|[\s,;:=]", "", plain)
     plain = re.sub(r"[·•∙⋅*]", "+", plain).translate(str.maketrans("[]", "()"))
-    if len(plain) > MAX_FORMULA or not re.fullmatch(r"[A-Za-z\d.()+]+", plain):
+    if len(plain) > MAX_FORMULA or not re.fullmatch(r"[A-Z(][A-Za-z\d.()+]*", plain):
         raise ValueError(text)
     try:
         atoms = periodictable.formula(plain).atoms

@@ -144,7 +144,8 @@ def _shadow(
 
     exit_angle = get_unit_fiber(
         "exit_angle_vert_rad",
-        settings.incidence_angle,
+        # The direct beam is below the horizon, where pyFAI's positive angle would put it above.
+        -settings.incidence_angle,
         settings.tilt_angle,
         settings.sample_orientation,
         angle_unit="deg",

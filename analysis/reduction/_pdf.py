@@ -12,7 +12,7 @@ from ._composition import parse_composition
 from ._settings import PDFSettings
 
 DEFAULT_QMIN, DEFAULT_QMAX = 0.7, 24.0
-MAX_Q = 75.0
+MIN_END, MAX_Q = 4.0, 75.0
 MIN_POINTS = 32
 
 
@@ -51,6 +51,10 @@ def _limits(q: np.ndarray, settings: PDFSettings) -> tuple[float, float, float]:
         raise InputError(
             f"the pattern runs to Q = {end:.0f} Å⁻¹, beyond any X-ray measurement; "
             "if its axis is in nm⁻¹, give --unit q_nm^-1"
+        )
+    if end < MIN_END:
+        raise InputError(
+            f"the pattern ends at Q = {end:.2f} Å⁻¹, too soon for G(r); check the unit of its axis"
         )
     qmax = settings.qmax or min(settings.qmaxinst or end, end, DEFAULT_QMAX)
     if qmax > 1.005 * end:

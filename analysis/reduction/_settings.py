@@ -55,8 +55,8 @@ class BackgroundSettings(Settings):
     """How the container and the solvent are taken out."""
 
     scale: Annotated[float, Field(ge=0)] | Literal["auto"] = 1.0
-    """Multiplies the background; "auto" takes out as much as leaves the pattern above zero."""
-    rolling: int = Field(default=1, ge=1, le=10_000)
+    """Multiplies the background; "auto" fits it to each pattern, which stays above zero."""
+    rolling: int = Field(default=1, ge=1, le=1000)
     """Each pattern is combined with those before it, this many in all."""
 
 

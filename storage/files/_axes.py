@@ -81,7 +81,7 @@ def make_pattern(
         raise InputError("the axis and the intensities differ in length; give one value a point")
     if x.size > MAX_POINTS:
         raise InputError(f"the pattern has over {MAX_POINTS:,} points; rebin it")
-    q = _to_q(x, unit, source)
+    q = _to_q(np.where(np.isfinite(x), x, np.nan), unit, source)
     kept = ascending(q, np.isfinite(q) & (q >= 0))
     if kept.size < 2 or not np.isfinite(y[kept]).any():
         raise InputError("the pattern has fewer than two points; check that it is complete")

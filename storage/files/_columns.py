@@ -2,8 +2,8 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def read_columns(text: str, origin: str) -> Scan:
     promised = re.fullmatch(r"\s*(\d{1,9})\s*", table.header[3]) if len(table.header) == 4 else None
     if promised:
         check_count(len(table.values), int(promised[1]), origin)
-    x, y, sigma = choose_columns(table, origin)
+    x, y, sigma = _choose_columns(table, origin)
     unit = axis_of_label(table.names[x]) if table.names else None
     if unit in (None, "q"):
         unit = axis_of_header(table.header) or unit
@@ -48,7 +48,7 @@ def read_columns(text: str, origin: str) -> Scan:
     return scan
 
 
-def choose_columns(table: Table, origin: str) -> tuple[int, int, int | None]:
+def _choose_columns(table: Table, origin: str) -> tuple[int, int, int | None]:
     """Return the columns of x, y and what may be σ: by name, or else in order."""
     free = list(range(table.values.shape[1]))
     if len(free) < 2:
@@ -58,7 +58,7 @@ def choose_columns(table: Table, origin: str) -> tuple[int, int, int | None]:
     if len(free) > 2 and first[0] in (0, 1) and (np.diff(first) == 1).all():
         free.remove(0)  # a spreadsheet's or pandas' row numbers
 
-    def take(wanted: Any) -> int | None:
+    def take(wanted: Callable[[str], object]) -> int | None:
         column = next((column for column in free if wanted(names[column])), None)
         if column is not None:
             free.remove(column)
@@ -68,6 +68,11 @@ def choose_columns(table: Table, origin: str) -> tuple[int, int, int | None]:
     sigma = take(lambda name: len(free) + (x is not None) > 2 and re.match(_SIGMA, name))
     y = take(lambda name: re.match(_INTENSITY, name))
     x = free.pop(0) if x is None else x
+    if y is None and len(free) > 3:
+        raise InputError(
+            f"{origin} has {len(names)} columns and names none as the intensity; "
+            "name it I, or save one pattern to a file"
+        )
     y = free.pop(0) if y is None else y
     if sigma is None and len(free) == 1 and not names[free[0]]:
         sigma = free[0]

@@ -115,3 +115,6 @@ def _open_with_fabio(path: str) -> Iterator[Stack]:
             return data
 
         yield Stack(image.nframes, read)
+
+
+from ._stacks import MAX_PIXELS as MAX_PIXELS  # noqa

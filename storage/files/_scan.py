@@ -1,5 +1,6 @@
 """What a pattern file holds, before the user's options fill in what it leaves out."""
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,7 +36,7 @@ def join_ranges(scans: list[Scan], origin: str) -> Scan:
     if len(scans) == 1:
         return scans[0]
     scans = sorted(scans, key=lambda scan: scan.x.min())
-    for before, after in zip(scans, scans[1:], strict=False):  # noqa: RUF007
+    for before, after in itertools.pairwise(scans):
         if after.x.min() < before.x.max() - 0.05 * np.ptp(before.x):
             raise InputError(f"{origin} holds {len(scans)} scans; export each to its own file")
     x, y = (np.concatenate(part) for part in zip(*((s.x, s.y) for s in scans), strict=True))

@@ -1,6 +1,6 @@
 """Tables of numbers, as instruments, spreadsheets and people save them."""
 
-import csv
+import itertools
 import os
 import re
 from collections import Counter
@@ -10,13 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from ...analysis import InputError
+from ._cells import (
+    find_separator,
+    is_numbers,
+    plain_lines,
+    split_cells,
+    to_numbers,
+    without_text_columns,
+)
 
+SAMPLE_ROWS = 24
 MAX_TEXT_BYTES = 200_000_000
 MAX_HEADER_LINES = 10_000
 COMMENTS = ("#", "!", "%", "'", "/*", "*/", "//")
-_MISSING = r"nan|[+-]?inf(?:inity)?|#?n/?a|null"
-_NUMBER = rf"[+-]?\.?\d[\d.']*+(?:e[+-]?\d++)?|{_MISSING}"
-_ROW = re.compile(rf'[\s,;|"]*+(?:(?:{_NUMBER})(?:[\s,;|"]++|$))++(?:#.*)?', re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +55,14 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 def parse_table(text: str, origin: str) -> Table:
     """Parse the text of a file called `origin`."""
-    lines = text.replace("−", "-").replace("\x1a", "").split("\n")
-    numeric = (line for line in lines[:MAX_HEADER_LINES] if _ROW.fullmatch(line))
-    sample = [line for _, line in zip(range(24), numeric, strict=False)]
+    lines = plain_lines(text)
+    if len(_sample(lines)) < SAMPLE_ROWS and not is_numbers(text.rstrip().rpartition("\n")[2]):
+        lines = without_text_columns(lines)
+    sample = _sample(lines)
     if not sample:
         raise InputError(f"{origin} has no rows of numbers; give a table with a row a point")
-    separator = _separator(sample[len(sample) // 2 :])
-    width = Counter(len(_cells(line, separator)) for line in sample[::-1]).most_common(1)[0][0]
+    separator = find_separator(sample[len(sample) // 2 :])
+    width = Counter(len(split_cells(line, separator)) for line in sample[::-1]).most_common(1)[0][0]
     start = _first_row(lines, separator, width)
     try:
         values = np.loadtxt(lines[start:], delimiter=separator, ndmin=2)
@@ -71,40 +78,32 @@ def parse_table(text: str, origin: str) -> Table:
     return Table(values if filled.all() else values[:, filled], header, kept_names)
 
 
-def _separator(rows: list[str]) -> str | None:
-    """None is white space. A comma separates only if nothing else does."""
-    text = "\n".join(re.sub(r'"[^"]*"', "0", row.partition("#")[0]).strip() for row in rows)
-    for mark in ";|":
-        if mark in text:
-            return mark
-    if "\t" in text and not re.search(r"\d +[-\d.]|,\t", text):
-        return "\t"
-    return "," if "," in text and not re.search(r"\d[ \t]+[-\d.]", text) else None
-
-
-def _cells(line: str, separator: str | None) -> list[str]:
-    if separator and '"' in line and len(line) < csv.field_size_limit():
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    else:
-        cells = line.split(separator)
-    cells = [cell.strip().strip('"') for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _sample(lines: list[str]) -> list[str]:
+    return list(itertools.islice(filter(is_numbers, lines[:MAX_HEADER_LINES]), SAMPLE_ROWS))
 
 
 def _first_row(lines: list[str], separator: str | None, width: int) -> int:
     """Headers hold numbers too, such as a count of rows, but seldom as many as a row does."""
-    least = min(width, 2)
-    rows = (at for at, line in enumerate(lines) if _ROW.fullmatch(line))
-    for at in rows:
-        cells = _cells(lines[at], separator)
-        column_numbers = [cell for cell in cells if cell] == ["0", "1", "2"][:width]
-        below = _cells(lines[at + 1], separator) if at + 1 < len(lines) else []
-        is_label = column_numbers and below[:1] != ["1"] and len(lines) > at + 3
-        if (len(cells) == width or (separator and least <= len(cells) < width)) and not is_label:
+    for at, line in enumerate(lines):
+        cells = split_cells(line, separator)
+        if is_numbers(line):
+            default_names = line.strip() in (",0,1", ",0,1,2", "0,1", "0,1,2")  # from pandas
+            fits = len(cells) == width or (separator and 2 <= len(cells) < width)
+            if fits and not (default_names and "." in "".join(lines[at + 1 : at + 3])):
+                return at
+        elif len(cells) == width and _is_spoilt_row(cells):
             return at
     return 0
+
+
+def _is_spoilt_row(cells: list[str]) -> bool:
+    """A first row with a slip in one number must not pass for the header."""
+    others = [cell for cell in cells if not is_numbers(cell)]
+    return (
+        len(others) == 1 < len(cells)
+        and not cells[0].startswith(COMMENTS)
+        and bool(re.search(r"\d[.,]\d", others[0]))
+    )
 
 
 def _untidy_rows(lines: list[str], start: int, separator: str | None, origin: str) -> np.ndarray:
@@ -112,13 +111,13 @@ def _untidy_rows(lines: list[str], start: int, separator: str | None, origin: st
     rows: dict[int, list[str]] = {}
     stray = None
     for number, line in enumerate(lines[start:], start + 1):
-        if _ROW.fullmatch(line):
+        if is_numbers(line):
             if stray:
                 raise InputError(
                     f"{origin}, line {stray}: {lines[stray - 1].strip()[:40]!r} is not a row of "
                     "numbers; correct it, or save one table to a file"
                 )
-            rows[number] = _cells(re.sub(r"#(?!N/A).*", "", line), separator)
+            rows[number] = split_cells(line.partition("#")[0], separator)
         elif line.strip(' \t,;|"') and not line.lstrip().startswith(COMMENTS):
             stray = stray or number
     width = max(map(len, rows.values()), default=0)
@@ -128,30 +127,7 @@ def _untidy_rows(lines: list[str], start: int, separator: str | None, origin: st
                 f"{origin}, line {number}: {len(cells)} values where other rows have {width}; "
                 "the file is cut short or damaged, so save it again"
             )
-    text = "\n".join(";".join(cells + [""] * (width - len(cells))) for cells in rows.values())
-    text = _with_decimal_points(re.sub(r"(?<=\d)['\u00a0\u202f](?=\d{3})", "", text), origin)
-    text = re.sub(r"(?im)(?<![^;\n])(#?n/?a|null)?(?![^;\n])", "nan", text)
-    try:
-        return np.loadtxt(text.split("\n"), delimiter=";", ndmin=2)
-    except ValueError as error:
-        cause = str(error).partition(" to float")[0][:80]
-        raise InputError(f"{origin}: {cause} to a number; correct it") from error
-
-
-def _with_decimal_points(text: str, origin: str) -> str:
-    """Where both marks occur, the one that cannot be grouping thousands is the decimal one."""
-    if "," not in text or "." not in text:
-        return text.replace(",", ".")
-    decimal = [
-        mark
-        for mark in ",."
-        if re.search(
-            rf"[{mark}](?!\d{{3}}(?![\deE]))|(?<![\d.,])0[{mark}]|[.,]\d{{3}}[{mark}]", text
-        )
-    ]
-    if len(decimal) != 1:
-        raise InputError(f"{origin} mixes points and commas in numbers; use one decimal mark only")
-    return text.replace("," if decimal == ["."] else ".", "").replace(",", ".")
+    return to_numbers([cells + [""] * (width - len(cells)) for cells in rows.values()], origin)
 
 
 def _names(header: tuple[str, ...], separator: str | None, width: int) -> tuple[str, ...]:
@@ -160,7 +136,7 @@ def _names(header: tuple[str, ...], separator: str | None, width: int) -> tuple[
     for line in [line for line in header if line.strip(' \t,;|"#-=')][-2:][::-1]:
         line = re.sub(r"^\s*(#L\b|[#!%']+) *", "", line)
         tight = re.sub(r"\s+(?=[(\[/])|(?<=/)\s+|(?<=\b2) (?=[tTθ])", "", line)
-        splits = [_cells(line, separator), re.split(r"\s{2,}|\t", line.strip()), tight.split()]
+        splits = [split_cells(line, separator), re.split(r"\s{2,}|\t", line.strip()), tight.split()]
         names = next((cells for cells in splits if len(cells) == width), None)
         if names is None or (found and not _is_unit(found[0])):
             break
@@ -169,4 +145,6 @@ def _names(header: tuple[str, ...], separator: str | None, width: int) -> tuple[
 
 
 def _is_unit(cells: list[str]) -> bool:
-    return any(re.match(r"(?i)[(\[]?(deg|°|1/|counts|cps|a\.u|(å|a|nm)\W*-1)", c) for c in cells)
+    return all(
+        re.match(r"(?i)[(\[]?($|deg|°|1/|arb|counts|cps|a\.u|(å|a|nm)\W*-1)", c) for c in cells
+    )

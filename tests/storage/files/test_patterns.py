@@ -1,0 +1,225 @@
+import dataclasses
+import random
+import zipfile
+
+import numpy as np
+import pytest
+from phasewatch.analysis import PDF, InputError, Pattern
+from phasewatch.storage.files import make_pattern, read_pattern, read_pdf, write_pattern, write_pdf
+
+ROWS = "1.5 100\n2.5 400\n3.5 900\n"
+XRDML = """<?xml version="1.0"?>
+<xrdMeasurements xmlns="http://www.xrdml.com/XRDMeasurement/2.1"><xrdMeasurement>
+<usedWavelength><kAlpha1>1.5406</kAlpha1><kAlpha2>1.5444</kAlpha2>
+<ratioKAlpha2KAlpha1>0.5</ratioKAlpha2KAlpha1></usedWavelength><scan><dataPoints>
+<positions axis="2Theta"><startPosition>1.5</startPosition><endPosition>3.5</endPosition>
+</positions><beamAttenuationFactors>1 1 9</beamAttenuationFactors><counts>100 400 100</counts>
+</dataPoints></scan></xrdMeasurement></xrdMeasurements>"""
+INSTRUMENTS = {
+    "a.xrdml": XRDML,
+    "old.xrdml": XRDML.replace("counts>", "intensities>").replace("400 100", "400 900"),
+    "a.ras": '*RAS_HEADER_START\n*HW_XG_WAVE_LENGTH_ALPHA1 "1.5406"\n*MEAS_SCAN_AXIS_X "TwoTheta"\n'
+    "*RAS_INT_START\n1.5 100 1\n2.5 400 1\n3.5 100 9\n*RAS_INT_END\n",
+    "a.uxd": ";\n_WL1=1.5406\n_2THETACOUNTS\n" + ROWS,
+    "ranges.uxd": ";\n_WL1=1.5406\n_STEPSIZE=1\n_START=1.5\n_STEPTIME=1\n_COUNTS\n100 400\n"
+    "_START=3.5\n_STEPTIME=2\n_COUNTS\n1800\n",
+    "std.raw": "wavelength=1.5406\nBANK 1 3 1 CONST 150 100 0 0\n     100 2   400     900       0",
+    "esd.gsa": "wavelength=1.5406\nBANK 1 3 1 CONST 150 100 0 0 ESD\n"
+    "     100      10400.0000      20     900      30\n",
+    "a.fxye": "wavelength=1.5406\nBANK 1 3 3 CONS 150 100 0 0 FXYE\n"
+    "150 100 1\n250 400 2\n350 900 3",
+    "a.csv": "Wavelength,1.5406\nCounts,Pos. [°2Th.]\n900,3.5\n400,2.5\n100,1.5\n",
+    "index.csv": "# Wavelength: 0.15406 nm\n,tth,I\n0,1.5,100\n1,2.5,400\n2,3.5,900\n",
+}
+
+
+def two_theta(pattern):
+    return 2 * np.degrees(np.arcsin(pattern.q * pattern.wavelength / (4 * np.pi)))
+
+
+def saved(folder, text, name="a.dat"):
+    (folder / name).write_text(text, encoding="utf-8")
+    return folder / name
+
+
+@pytest.mark.parametrize("name", INSTRUMENTS)
+def test_instrument_formats_give_the_same_pattern(tmp_path, name):
+    pattern = read_pattern(saved(tmp_path, INSTRUMENTS[name], name))
+    assert pattern.wavelength == pytest.approx(1.5406)
+    np.testing.assert_allclose(two_theta(pattern), [1.5, 2.5, 3.5])
+    np.testing.assert_allclose(pattern.intensity, [100, 400, 900])
+
+
+@pytest.mark.parametrize(
+    ("header", "first_q"),
+    [
+        ("# q_A^-1 I", 1.5),
+        ("#  q_nm^-1  I", 0.15),
+        ("Q (Å⁻¹)\tIntensity", 1.5),
+        ("Q (1/nm)  I", 0.15),
+        ("q/nm-1 I", 0.15),
+        ("title\nQ (Inverse Angstroms)\nIntensity\n 3", 1.5),
+        (r"#L Q($\AA^{-1}$)  I", 1.5),
+        ("d (Å)  I", 2 * np.pi / 3.5),
+    ],
+)
+def test_the_axis_is_taken_from_its_label(tmp_path, header, first_q):
+    assert read_pattern(saved(tmp_path, f"{header}\n{ROWS}")).q[0] == pytest.approx(first_q)
+
+
+@pytest.mark.parametrize(
+    ("header", "option"),
+    [
+        ("", "--unit"),
+        ("x y", "--unit"),
+        ("Quartz sample", "--unit"),
+        ("Q I", "q_nm"),
+        ("2θ I", "--wavelength"),
+    ],
+)
+def test_an_axis_is_never_guessed(tmp_path, header, option):
+    with pytest.raises(InputError, match=option):
+        read_pattern(saved(tmp_path, f"{header}\n{ROWS}", "a_q.chi"))
+
+
+def test_what_the_file_states_wins_and_the_user_is_told(tmp_path, caplog):
+    path = saved(tmp_path, f"# Wavelength: 2e-11 m\n# q_A^-1 I\n{ROWS}")
+    pattern = read_pattern(path, "q_nm^-1", "Cu")
+    assert (pattern.q[0], pattern.wavelength) == pytest.approx((1.5, 0.2))
+    assert "instead of q_nm^-1" in caplog.text and "instead of 1.54" in caplog.text
+
+
+@pytest.mark.parametrize(("low", "high"), [(1, 300), (7, 58)])
+def test_inverse_nanometres_are_not_taken_for_inverse_angstroms(low, high):
+    with pytest.raises(InputError, match="q_nm"):
+        make_pattern(np.linspace(low, high, 50), np.ones(50), unit="q_A^-1")
+
+
+@pytest.mark.parametrize(
+    ("given", "doublet", "geometry"),
+    [
+        ("Cu", True, "reflection"),
+        ("cu Kα", True, "reflection"),
+        (1.5418, True, "reflection"),
+        ("CuKa1", False, "reflection"),
+        ("1.5406", False, "transmission"),
+    ],
+)
+def test_an_anode_implies_its_doublet(given, doublet, geometry):
+    pattern = make_pattern(np.array([20, 30]), np.ones(2), unit="2th_deg", wavelength=given)
+    assert pattern.wavelength == pytest.approx(1.5406, abs=1e-4)
+    assert (pattern.doublet is not None, pattern.geometry) == (doublet, geometry)
+
+
+def test_a_third_column_is_sigma_only_if_it_can_be(tmp_path):
+    sigma = read_pattern(saved(tmp_path, "1 100 10\n2 400 20\n2.5 900 30"), "q_A^-1").sigma
+    np.testing.assert_array_equal(sigma, [10, 20, 30])
+    assert read_pattern(saved(tmp_path, "1 100 98\n2 110 99\n2.5 900 99"), "q_A^-1").sigma is None
+
+
+@pytest.mark.parametrize("unit", ["q_A^-1", "q_nm^-1", "2th_deg"])
+@pytest.mark.parametrize("suffix", [".xye", ".xy", ".chi"])
+def test_a_written_pattern_reads_back_whole(tmp_path, suffix, unit):
+    q, y = np.linspace(1, 5, 6), np.array([0, 1.5, np.nan, 3, 4, 0])
+    pattern = Pattern(q, y, y / 2 + 1, 1.5406, (1.5444, 0.5), "grazing", frozenset({"dark"}))
+    write_pattern(tmp_path / f"a{suffix}", pattern, unit)
+    back = read_pattern(tmp_path / f"a{suffix}")
+    known = np.isfinite(back.intensity)
+    np.testing.assert_allclose(back.q[known], q[np.isfinite(y)], rtol=1e-8)
+    np.testing.assert_allclose(back.intensity[known], y[np.isfinite(y)])
+    assert dataclasses.astuple(back)[3:] == dataclasses.astuple(pattern)[3:]
+    if suffix == ".xye":
+        np.testing.assert_allclose(back.sigma[known], pattern.sigma[np.isfinite(y)])
+
+
+def test_a_written_pdf_reads_back_and_is_not_mistaken_for_a_pattern(tmp_path):
+    r, q = np.linspace(0, 5, 11), np.linspace(1, 20, 5)
+    pdf = PDF(r, np.sin(r), 1.0, 20.0, q, 2 * q, {"Ce": 1.0, "O": 2.0})
+    for suffix in (".gr", ".sq", ".fq"):
+        write_pdf(tmp_path / f"a{suffix}", pdf, {"qmaxinst": 25, "inputfile": "a\n1 2"})
+    back = read_pdf(tmp_path / "a.gr")
+    np.testing.assert_allclose(back.g, pdf.g, atol=1e-8)
+    assert (back.qmin, back.qmax, back.composition) == (1, 20, pdf.composition)
+    assert (tmp_path / "a.sq").read_text().endswith("\n20 3\n")
+    with pytest.raises(InputError, match="not G"):
+        read_pdf(tmp_path / "a.fq")
+    with pytest.raises(InputError, match="holds G"):
+        read_pattern(tmp_path / "a.gr", "q_A^-1")
+
+
+def test_an_archive_that_unpacks_too_large_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("phasewatch.storage.files._rigaku.MAX_TEXT_BYTES", 1000)
+    with zipfile.ZipFile(tmp_path / "a.rasx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("Data0/Profile0.txt", ROWS * 1000)
+    with pytest.raises(InputError, match="unpacks to over"):
+        read_pattern(tmp_path / "a.rasx")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", INSTRUMENTS)
+def test_a_mangled_file_is_read_or_refused(tmp_path, name):
+    rng = random.Random(0)
+    for _ in range(150):
+        text = INSTRUMENTS[name]
+        at = rng.randrange(len(text))
+        slip = rng.choice(["", "\n", "-", "0", "nan", "1e999", ",", '"', "9" * 30, text[:at]])
+        path = saved(tmp_path, text[:at] + slip + text[at + rng.choice([0, 1, 5, 999]) :], name)
+        try:
+            pattern = read_pattern(path, "2th_deg", "Cu")
+        except InputError as error:
+            assert "\n" not in str(error)
+        else:
+            assert (np.diff(pattern.q) > 0).all() and pattern.q.shape == pattern.intensity.shape
+
+
+@pytest.mark.parametrize(
+    ("name", "points", "first", "wavelength", "stated"),
+    [
+        ("11BM_NAC.fxye", 59498, 0.5, 0.413909, True),
+        ("FAP_gsas_std.XRA", 5753, 15.0, 1.5406, False),
+        ("NIST660CBI.gsas", 8378, 15.0066, 1.5406, False),
+        ("FeSb_19RBM.xy", 5086, 5.01436, 1.5406, False),
+        ("bruker_BT86.UXD", 2374, 3.0, 1.5406, True),
+        ("datalab_bmb.xye", 575, 0.5, 0.414581, True),
+        ("datalab_evadiffract.xy", 28, 5.0001, 1.540593, True),
+        ("datalab_mac.xye", 599, 0.0, 0.8, False),
+        ("headerless.csv", 3048, 30.00313, 1.5406, False),
+        ("nsls2_28ID2_LaB6_0.1814A.xy", 10007, 0.349857, 0.1814, False),
+        ("panalytical_attenuator.xrdml", 1800, 26.025, 1.540598, True),
+        ("panalytical_schema1.6.xrdml", 5027, 4.006565, 1.540598, True),
+        ("pyfai_CeO2_Pilatus1M.xy", 1512, 0.010197, 0.4066, True),
+        ("pyfai_Ni_q.chi", 1480, 0.145687, 0.1671, True),
+        ("pyfai_integrated.dat", 5000, 0.006913, 0.1393, True),
+        ("rigaku_Si.rasx", 2151, 8.5, 1.540593, True),
+        ("rigaku_smartlab.ras", 3501, 25.0, 1.540593, True),
+    ],
+)
+def test_real_files(shared, name, points, first, wavelength, stated):
+    options = () if stated else ("2th_deg", wavelength)
+    pattern = read_pattern(shared / "pattern-files" / name, *options)
+    assert pattern.q.size == points
+    assert pattern.wavelength == pytest.approx(wavelength)
+    assert two_theta(pattern)[0] == pytest.approx(first, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("fit2d_LaB6_truncated.chi", "truncated"),
+        ("11BM_NAC.prm", "instrument file"),
+        ("headerless_q.chi", "--unit"),
+    ],
+)
+def test_real_files_that_cannot_be_read(shared, name, cause):
+    with pytest.raises(InputError, match=cause):
+        read_pattern(shared / "pattern-files" / name)
+
+
+def test_the_mixtures_are_copper_doublets_in_reflection(shared):
+    paths = list(shared.glob("mixtures/*/patterns/*"))
+    assert len(paths) == 72
+    for path in paths:
+        pattern = read_pattern(path, *(() if path.suffix == ".xrdml" else ("2th_deg", "Cu")))
+        assert pattern.geometry == "reflection"
+        assert pattern.doublet == pytest.approx((1.5444, 0.5), abs=1e-4)
+        assert (pattern.sigma is not None) == (path.suffix == ".xrdml")
