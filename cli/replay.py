@@ -45,9 +45,10 @@ def command(
     """Play an archived run, or a folder of files, on simulated devices through the live path."""
     from ..workflows.replay import replay
 
-    files = {key: path for key, path in dict(poni=poni, dark=dark, mask=mask).items() if path}
+    given = {"poni": poni, "dark": dark, "mask": mask}
+    files = {key: path for key, path in given.items() if path}
     for path in files.values():
-        path.stat()
+        path.stat()  # A missing file is one error now, and not one for each frame.
     with progress_bar() as progress:
         done = replay(
             source,
@@ -68,9 +69,8 @@ def command(
                 vars(frame) | {"changed": frame.changed, "changes": changes, "run": done.uid}
             )
     else:
-        _print(
-            done.frames, f"{done.original.get('sample_name', 'run')} ({done.original['uid'][:8]})"
-        )
+        about = [done.original.get("sample_name"), done.original.get("uid", "")[:8]]
+        _print(done.frames, ", ".join(str(part) for part in about if part))
         print(f"The results are in {done.store}, as run {done.uid[:8]}.")
     if any(frame.status == "failed" for frame in done.frames):
         raise typer.Exit(1)

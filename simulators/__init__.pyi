@@ -1,3 +1,5 @@
+from ._alloy import ALLOY_REGIONS as ALLOY_REGIONS
+from ._alloy import simulate_alloy as simulate_alloy
 from ._area_detector import AreaDetector as AreaDetector
 from ._area_detector import FrameDetector as FrameDetector
 from ._async_detector import AsyncAreaDetector as AsyncAreaDetector
@@ -10,7 +12,9 @@ from ._mechanics import XYStage as XYStage
 from ._plans import take_dark as take_dark
 from ._plans import with_dark as with_dark
 from ._playback import play as play
+from ._replayed_spread import ReplayedSpread as ReplayedSpread
 from ._samples import ChangingSolution as ChangingSolution
 from ._samples import ReactingPowder as ReactingPowder
 from ._wafer import WaferSample as WaferSample
 from ._wafer import simulate_wafer as simulate_wafer
+from ._wafer import stage_positions as stage_positions

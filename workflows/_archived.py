@@ -26,7 +26,7 @@ def store_table(store: str | Path | None) -> dict[str, Any]:
 
 @contextmanager
 def analysis_of(
-    archive: Archive, profile: Profile, *, label: str = "", table: bool | None = False
+    archive: Archive | None, profile: Profile, label: str = ""
 ) -> Iterator[LiveAnalysis]:
     """An analysis that takes darks and backgrounds from the archive, and from nowhere else."""
     # An archive's files are not late, and its runs have no gaps to fill.
@@ -35,7 +35,7 @@ def analysis_of(
     with (
         TemporaryDirectory(prefix="phasewatch-") as journal,
         LiveAnalysis(
-            profile, table=table, label=label, journal=Path(journal), earlier=archive
+            profile, table=False, label=label, journal=Path(journal), earlier=archive
         ) as analysis,
     ):
         yield analysis

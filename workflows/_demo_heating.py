@@ -1,5 +1,6 @@
 """The demo's two experiments in a furnace: a powder that reacts and a solution that changes."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..callbacks import LiveAnalysis
 from ..storage import results_of
 from ._demo_outcome import Outcome
 
-_PIXELS = 512
+_PIXELS = 768
 _ROWS = 7
 _LEAST_SHARE = 0.005
 _Shares = Mapping[str, float]
@@ -24,11 +25,12 @@ _Shares = Mapping[str, float]
 def run_insitu(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames: int) -> Outcome:
     """Heat manganese carbonate to 950 K, on a detector that writes TIFF files."""
     furnace, shutter = sim.TemperatureController(), sim.Shutter()
-    powder = sim.ReactingPowder(furnace, fwhm=0.04)
+    powder = sim.ReactingPowder(furnace)
     detector = sim.AreaDetector(powder, sim.flat_panel(_PIXELS, 6), folder=folder, shutter=shutter)
     (uid,) = engine(
         sim.with_dark(bp.scan([detector], furnace, 450, 950, frames), detector, shutter),
         sample_name="MnCO3 with Si, heated in air",
+        phasewatch={"pdf": False},  # The rings end at too low a Q for G(r).
         **detector.metadata,
     )
     return _compare(uid, analysis, "phases", "weight_fraction", furnace, powder.truth, "weight")
@@ -38,11 +40,12 @@ def run_solution(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames
     """Measure water, then heat paratungstate in it, on a detector that writes HDF5."""
     furnace, shutter = sim.TemperatureController(), sim.Shutter()
     solution = sim.ChangingSolution(furnace, concentration=0)
+    panel = sim.flat_panel(_PIXELS, 20)
     detector = sim.AreaDetector(
-        solution, sim.flat_panel(_PIXELS, 20), folder=folder, format="hdf5", shutter=shutter
+        solution, panel, folder=folder, format="hdf5", shutter=shutter, exposure=2.5
     )
     engine(
-        sim.with_dark(bp.count([detector], 5), detector, shutter),
+        sim.with_dark(bp.count([detector], 10), detector, shutter),
         sample_name="water",
         phasewatch=dict.fromkeys(["pdf", "clusters", "phases", "changes"], False),
         **detector.metadata,
@@ -54,7 +57,11 @@ def run_solution(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames
         sample_composition={"W": 12, "O": 42},
         bkgd_sample_name="water",
         # The same capillary in the same beam, so the water's scale is known.
-        phasewatch={"background": {"scale": 1.0}, "pdf": {"qmax": 20.0}},
+        phasewatch={
+            "background": {"scale": 1.0},
+            "pdf": {"qmax": 20.0, "rmax": 15.0},
+            "phases": False,
+        },
         **detector.metadata,
     )
     catalogue = load_bundle(ClusterSettings().model)
@@ -126,7 +133,7 @@ def _story(found: list[dict[str, float]], temperatures: np.ndarray) -> str:
         return "Nothing was identified."
     turns = [
         f"{name} near {(before + after) / 2:.0f} K"
-        for (last, before), (name, after) in zip(leaders, leaders[1:], strict=False)
+        for (last, before), (name, after) in itertools.pairwise(leaders)
         if name != last
     ]
     if not turns:

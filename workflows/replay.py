@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from bluesky.preprocessors import subs_wrapper
 
 from ..analysis import InputError, Result
 from ..analysis.changes import Change
 from ..callbacks import summary
 from ..profiles import Profile, load_profile
-from ..simulators import play
-from ..storage.archives import ArchivedRun, open_archive
+from ..simulators import ReplayedSpread, play
+from ..storage.archives import Archive, ArchivedRun, open_archive
+from ..storage.spreads import read_spread
 from ._archived import analysis_of, finish, paced, store_table
 from ._engine import command_engine
+
+_Callback = Callable[[str, Any], None]
 
 
 @dataclass
@@ -57,46 +63,63 @@ def replay(
     speed: float | None = None,
     unit: str | None = None,
     wavelength: str | float | None = None,
-    table: bool | None = False,
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
     **tables: Any,
 ) -> Replay:
-    """Replay one run of anything that `storage.archives.open_archive` opens, and store its results.
+    """Replay a spread's .npz file, or one run of anything that `open_archive` opens.
 
     `run` is a scan_id, a uid or its start, or -1 for the latest. `speed` is 1 for the recorded
-    pace; by default it is flat out. `profile` is "solution" for G(r) and "powder" for the rest
-    unless given, and other keywords are tables laid over it, as in `load_profile`.
+    pace; by default it is flat out. Unless given, `profile` is "spread" for a spread, "solution"
+    for G(r) and "powder" for the rest. Other keywords are tables laid over it, as in `load_profile`.
     """
     if speed is not None and not speed > 0:
         raise InputError("the speed must be above 0; leave it out to replay flat out")
+    tables["store"] = {**tables.get("store", {}), **store_table(store)}
     if profile is not None:
         load_profile(profile, **tables)  # A mistake in it shows before the archive is read.
+    if str(source).lower().endswith(".npz"):
+        spread = ReplayedSpread(read_spread(source, unit=unit, wavelength=wavelength))
+        start = {"sample_name": Path(source).stem, "num_points": len(spread.xy)}
+
+        def scan(callback: _Callback) -> Any:
+            return subs_wrapper(spread.scan(**start), callback)
+
+        return _measure(scan, start, load_profile(profile or "spread", **tables), None, progress)
     with open_archive(source, unit=unit, wavelength=wavelength) as archive:
         chosen = archive.run(run)
-        tables["store"] = {**tables.get("store", {}), **store_table(store)}
         settings = _with_calibration(load_profile(profile or _suitable(chosen), **tables), chosen)
-        frames: dict[tuple[str, int], ReplayedFrame] = {}
+        plan = partial(play, chosen.documents(), speed=speed)
+        return _measure(plan, chosen.start, settings, archive, progress)
 
-        def note(result: Result) -> None:
-            frames[result.detector, result.frame] = _brief(result)
-            for change in result.changes:
-                frames[result.detector, change.frame].changes.append(change)
-            progress(
-                "replaying", len(frames), max(len(frames), chosen.start.get("num_points") or 0)
-            )
 
-        with analysis_of(archive, settings, table=table) as analysis:
-            analysis.subscribe(note)
-            analysis.client  # noqa: B018  (a store that cannot be used is an error at once)
-            (uid,) = command_engine()(play(chosen.documents(), paced(analysis), speed=speed))
-            finish(analysis)
+def _measure(
+    plan: Callable[[_Callback], Any],
+    start: Mapping[str, Any],
+    profile: Profile,
+    archive: Archive | None,
+    progress: Callable[[str, int, int], None],
+) -> Replay:
+    frames: dict[tuple[str, int], ReplayedFrame] = {}
+    expected = points if isinstance(points := start.get("num_points"), int) else 0
+
+    def note(result: Result) -> None:
+        frames[result.detector, result.frame] = _brief(result)
+        for change in result.changes:
+            frames[result.detector, change.frame].changes.append(change)
+        progress("replaying", len(frames), max(len(frames), expected))
+
+    with analysis_of(archive, profile) as analysis:
+        analysis.subscribe(note)
+        if profile.store.url:
+            analysis.client  # noqa: B018  (a server that refuses us is an error at once)
+        (uid,) = command_engine()(plan(paced(analysis)))  # pyright: ignore
+        finish(analysis)
     if not frames:
         raise InputError(
-            f"run {chosen.start['uid'][:8]} has no frames, patterns or G(r) to analyse; "
+            f"run {start['uid'][:8]} has no frames, patterns or G(r) to analyse; "
             "choose another with --run"
         )
-    place = settings.store.url or str(settings.store.folder)
-    return Replay(uid, chosen.start, place, list(frames.values()))
+    return Replay(uid, start, profile.store.url or str(profile.store.folder), list(frames.values()))
 
 
 def _suitable(run: ArchivedRun) -> str:

@@ -32,7 +32,7 @@ class Archive:
         """Make runs that are kept in files answer Tiled's queries."""
         from tiled.adapters.mapping import MapAdapter
 
-        by_uid = {run.start["uid"]: run for run in runs}
+        by_uid = {run.start["uid"]: run for run in sorted(runs, key=lambda run: run.start["time"])}
         entries = {uid: MapAdapter({}, metadata={"start": r.start}) for uid, r in by_uid.items()}
         return cls(
             name, MapAdapter(entries), lambda entry: by_uid[_start(entry)["uid"]].documents()
@@ -43,9 +43,7 @@ class Archive:
         found = self._catalogue
         for query in queries:
             found = found.search(query)
-        runs = [ArchivedRun(_start(entry), partial(self._read, entry)) for entry in found.values()]
-        raw = [run for run in runs if "uid" in run.start and "raw_uid" not in run.start]
-        return sorted(raw, key=lambda run: run.start["time"])
+        return self._raw(found.values())
 
     def documents(self, uid: str) -> Documents:
         """Those of the run with this uid, or none if it is not here."""
@@ -67,7 +65,7 @@ class Archive:
         text = str(reference)
         number = int(text) if text.removeprefix("-").isdecimal() else None
         if number is not None and number < 0:
-            if len(runs := self.runs()) >= -number:
+            if len(runs := self._latest(-number)) >= -number:
                 return runs[number]
             raise InputError(f"{self.name} holds {len(runs)} raw runs, so there is no run {number}")
         if number is not None and (runs := self.runs(Key("start.scan_id") == number)):
@@ -82,6 +80,18 @@ class Archive:
         raise InputError(
             f"{self.name} has no run {text}; give a scan_id, a uid, or -1 for the last"
         )
+
+    def _latest(self, count: int) -> list[ArchivedRun]:
+        """At least the last `count` raw runs, without listing all that a facility has."""
+        entries, size = self._catalogue.values(), 2 * count + 20
+        while len(runs := self._raw(entries.tail(size))) < count and size < len(self._catalogue):
+            size *= 4
+        return runs
+
+    def _raw(self, entries: Iterable[Any]) -> list[ArchivedRun]:
+        runs = [ArchivedRun(_start(entry), partial(self._read, entry)) for entry in entries]
+        raw = [run for run in runs if "uid" in run.start and "raw_uid" not in run.start]
+        return sorted(raw, key=lambda run: run.start["time"])
 
 
 def _start(entry: Any) -> Document:

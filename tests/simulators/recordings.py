@@ -1,5 +1,7 @@
 """Runs in each style that detectors write, and a plain reader of what they hold."""
 
+import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import bluesky.plan_stubs as bps
@@ -11,7 +13,10 @@ import numpy as np
 import pytest
 import tifffile
 from bluesky import RunEngine
+from bluesky_tiled_plugins import TiledWriter
 from phasewatch import simulators as sim
+from tiled.client import from_uri
+from tiled.server import SimpleTiledServer
 
 STYLES = ["inline", "tiff", "tiff-stacks", "hdf5", "hdf5-two-files", "async", "fly"]
 
@@ -68,6 +73,24 @@ def record(style, folder, size=16, **metadata):
     elif style != "async":
         plan = sim.with_dark(plan, detector, shutter)
     return documents(plan, **metadata)
+
+
+@contextmanager
+def facility_tiled(tmp_path_factory):
+    """A client of a server that may read the detectors' files, as a facility's may."""
+    with SimpleTiledServer(
+        tmp_path_factory.mktemp("facility"),
+        api_key=os.environ.get("TILED_API_KEY"),
+        readable_storage=[tmp_path_factory.getbasetemp()],
+    ) as server:
+        yield from_uri(server.uri)
+
+
+def store(client, docs, **options):
+    writer = TiledWriter(client, **options)
+    for name, doc in docs:
+        writer(name, doc)
+    return client[docs[0][1]["uid"]]
 
 
 def contents(docs):

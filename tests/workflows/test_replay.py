@@ -1,17 +1,27 @@
 import json
 import shutil
 
+import bluesky.plans as bp
 import numpy as np
 import pytest
 import tifffile
 from phasewatch import simulators as sim
 from phasewatch.analysis import InputError
+from phasewatch.analysis.reduction import geometry_record
 from phasewatch.cli import app
 from phasewatch.storage import open_store, results_of
 from phasewatch.workflows.replay import replay
 from typer.testing import CliRunner
 
-from tests.simulators.recordings import STYLES, named, record, ring
+from tests.simulators.recordings import (
+    STYLES,
+    documents,
+    facility_tiled,
+    named,
+    record,
+    ring,
+    store,
+)
 from tests.workflows.beamtime import analyse_live, assert_same_results, beamtime, save
 
 
@@ -27,19 +37,20 @@ def test_replay_gives_what_the_live_run_gave(live, tiled_url, tmp_path):
     assert list(second["primary"]["time"].read()) == list(first["primary"]["time"].read())
 
 
+@pytest.fixture(scope="module")
+def facility(tiled_url, tmp_path_factory):
+    with facility_tiled(tmp_path_factory) as client:
+        yield client
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
-def test_every_style_of_detector_replays_from_tiled(live, tiled_url, tmp_path, style):
-    from bluesky_tiled_plugins import TiledWriter
-    from phasewatch.analysis.reduction import geometry_record
-
+def test_every_style_of_detector_replays_from_tiled(live, tiled_url, facility, tmp_path, style):
     docs = record(style, tmp_path, 64, calibration_md=geometry_record(sim.flat_panel(64)))
     analysis = live("spread")
     first = analyse_live(analysis, [docs])
-    writer = TiledWriter(analysis.client)
-    for name, doc in docs:
-        writer(name, doc)
-    done = replay(tiled_url, "spread", store=tiled_url, run=docs[0][1]["uid"])
+    store(facility, docs)
+    done = replay(facility.uri, "spread", store=tiled_url)
     assert {frame.status for frame in done.frames} == {"ok"}
     assert_same_results(results_of(analysis.client, done.uid)[0], first)
 
@@ -94,9 +105,30 @@ def test_a_run_without_diffraction_says_so(tiled_url, tmp_path):
         replay(archive, "spread", store=tiled_url, run=1)
 
 
+def test_a_spread_answers_whichever_point_the_stage_is_at():
+    wafer = sim.simulate_wafer(points=30)
+    replayed = sim.ReplayedSpread(wafer)
+    stage, points = replayed.stage, [17, 3, 29]
+    x, y = replayed.xy[points].T.tolist()
+    docs = documents(bp.list_scan([replayed.detector], stage.x, x, stage.y, y))
+    served = [event["data"]["xrd_intensity"] for event in named(docs, "event")]
+    np.testing.assert_array_equal(served, wafer.intensity[points])
+
+
+def test_a_spread_is_replayed_point_by_point(tiled_url, tmp_path):
+    wafer = sim.simulate_wafer(points=12)
+    arrays = {"x": wafer.q, "intensity": wafer.intensity, "xy": wafer.points.xy}
+    np.savez(tmp_path / "wafer.npz", x_unit="q_A^-1", **arrays)
+    done = replay(tmp_path / "wafer.npz", store=tiled_url)
+    with open_store(tiled_url) as client:
+        primary = results_of(client, done.uid)[0]["primary"]
+        np.testing.assert_allclose(primary["intensity"].read(), wafer.intensity)
+        np.testing.assert_allclose(primary["stage_y"].read(), wafer.points.xy[:, 1])
+
+
 @pytest.mark.slow
 def test_the_melt_is_marked_where_it_happened(shared, tiled_url):
-    frames = replay(shared / "series/nacl-crcl3-melt", store=tiled_url).frames
+    frames = replay(shared / "series/nacl-crcl3-melt", unit="q_A^-1", store=tiled_url).frames
     changes = [change for frame in frames for change in frame.changes]
     assert [frame.status for frame in frames] == ["ok"] * 133
     assert 405 <= max(changes, key=lambda change: change.size).temperature <= 410

@@ -1,12 +1,11 @@
 import json
-import uuid
 
 import pytest
-from bluesky_tiled_plugins import TiledWriter
 from phasewatch.analysis import InputError
 from phasewatch.storage import open_store, results_of
 from phasewatch.workflows.reprocess import reprocess
 
+from tests.simulators.recordings import facility_tiled, store
 from tests.workflows.beamtime import analyse_live, assert_same_results, beamtime, save
 from tests.workflows.processes import children, command, press_ctrl_c, wait_until
 
@@ -23,21 +22,25 @@ def scheduler(tiled_url):
         yield cluster.scheduler_address
 
 
+@pytest.fixture(scope="module")
+def facility(tiled_url, tmp_path_factory):
+    with facility_tiled(tmp_path_factory) as client:
+        yield client
+
+
 def test_a_query_reprocesses_as_live_did_and_leaves_earlier_results(
-    live, tiled_url, scheduler, tmp_path
+    live, tiled_url, facility, scheduler, tmp_path
 ):
     runs, analysis = beamtime(tmp_path, samples=2), live("powder")
     first = analyse_live(analysis, runs)
     before = first["primary"].base["internal"].read()
-    raw = analysis.client.create_container(uuid.uuid4().hex)
-    writer = TiledWriter(raw)
-    for name, doc in (item for docs in runs for item in docs):
-        writer(name, doc)
+    for docs in runs:
+        store(facility, docs)
 
     def again(**options):
         where = ["sample_name=MnCO3", "scan_id>3"]
         (run,) = reprocess(
-            raw.uri, "powder", where=where, store=tiled_url, scheduler=scheduler, **options
+            facility.uri, "powder", where=where, store=tiled_url, scheduler=scheduler, **options
         )
         return run
 

@@ -2,28 +2,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bluesky_tiled_plugins import TiledWriter
 from phasewatch.storage.archives import open_archive, parse_query, tiled_documents
-from tiled.client import from_uri
-from tiled.server import SimpleTiledServer
 
-from tests.simulators.recordings import STYLES, contents, named, record
+from tests.simulators.recordings import STYLES, contents, facility_tiled, named, record, store
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    """A facility's server, which can read the detectors' files."""
-    with SimpleTiledServer(
-        tmp_path_factory.mktemp("tiled"), readable_storage=[tmp_path_factory.getbasetemp()]
-    ) as server:
-        yield from_uri(server.uri)
-
-
-def store(client, docs, **options):
-    writer = TiledWriter(client, **options)
-    for name, doc in docs:
-        writer(name, doc)
-    return client[docs[0][1]["uid"]]
+    with facility_tiled(tmp_path_factory) as client:
+        yield client
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -63,5 +50,6 @@ def test_a_query_chooses_raw_runs_oldest_first(client, tmp_path):
     with open_archive(client) as archive:
         quartz = archive.runs(parse_query("sample_name=quartz"))
         assert [run.start["scan_id"] for run in quartz] == [7, 9]
+        assert archive.run(-2).start["scan_id"] == 8
         assert archive.run(8).start["sample_name"] == "rutile"
         assert archive.run(quartz[0].start["uid"][:8]).start["scan_id"] == 7

@@ -1,0 +1,41 @@
+"""An archived composition spread, back on a stage."""
+
+from typing import Any
+
+import bluesky.plan_stubs as bps
+import bluesky.preprocessors as bpp
+from bluesky.utils import MsgGenerator
+
+from ..analysis import Pattern
+from ..analysis.regions import Spread
+from ._curve_detector import CurveDetector
+from ._mechanics import XYStage
+from ._wafer import WaferSample
+
+
+class ReplayedSpread:
+    """A `stage`, and a `detector` that gives the recorded pattern of the point nearest the beam."""
+
+    def __init__(self, spread: Spread) -> None:
+        q, stage = spread.q, XYStage()
+        wafer = WaferSample(spread, lambda: (stage.x.position, stage.y.position))  # pyright: ignore
+        self.xy = wafer.xy
+        """Where each point lies on the stage."""
+        for axis, places in zip((stage.x, stage.y), self.xy.T, strict=True):
+            axis.travel((float(places.min()) - 1, float(places.max()) + 1), None)
+        self.stage = stage
+        self.detector = CurveDetector(
+            lambda: Pattern(
+                q, spread.intensity[wafer.point()].astype(float), None, spread.wavelength
+            )
+        )
+
+    def scan(self, **metadata: Any) -> MsgGenerator[str]:
+        """A plan that measures every point, in the recorded order."""
+
+        def visit() -> MsgGenerator[None]:
+            for x, y in self.xy:
+                yield from bps.mv(self.stage.x, x, self.stage.y, y)
+                yield from bps.trigger_and_read([self.detector, self.stage])
+
+        return (yield from bpp.run_wrapper(visit(), md={**self.detector.metadata, **metadata}))
