@@ -9,15 +9,16 @@ from scipy.spatial.distance import cdist
 
 from ._grids import evenly_chosen
 
-LENGTH = 0.8
+LENGTH = 0.6
 """Of the Matérn 3/2 kernel, in the spread's root-mean-square radius, at 40 points or fewer."""
-NUGGET = 0.03
+NUGGET = 0.1
 SHARPNESS = 2.0
-CURIOSITY = 0.1
+CURIOSITY = 0.02
 """The doubt left inside a region, where an island may hide."""
-SURVEY = 8
+SURVEY = 12
 """So many points are spread out before any border is followed."""
 SHORTLIST = 400
+TEMPER = 1.5
 
 
 class Field:
@@ -63,9 +64,12 @@ class Field:
         """Return a quick guide to each point's gain, for making a shortlist."""
         return self._doubt * np.sqrt(self._variance)
 
-    def confidence(self) -> np.ndarray:
-        """Return the chance of each point's region, lowered far from any measurement."""
-        return self.probabilities.max(axis=1) * (1 - self._variance / 2)
+    def confidence(self, labels: np.ndarray) -> np.ndarray:
+        """Return how sure each point's label is: less near a border, and far from any measurement."""
+        points = np.arange(len(labels))
+        # The odds that guide the search are too bold to report.
+        tempered = self.probabilities ** np.where(self._doubt > 0, 1 / TEMPER, 1)[:, None]
+        return tempered[points, labels] / tempered.sum(axis=1) * (1 - self._variance**2 / 2)
 
     def expecting(self, points: Sequence[int]) -> "Field":
         """Return the field as if `points` were measured, so that a batch looks in several places."""

@@ -129,7 +129,7 @@ class GrowingMap:
         )
         return PhaseMap(
             self.numbering,
-            self._field.confidence(),
+            self._field.confidence(everywhere),
             dict(sorted(typical)),
             self._likeness.measure,
             self._likeness.window if self._likeness.measure == "nc-dtw" else None,

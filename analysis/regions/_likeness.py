@@ -15,7 +15,8 @@ SHIFT_COST = 0.1
 """The most that a shift within the window adds: less than a new phase would."""
 DISTINCT = 0.5
 """The silhouette from which groups count as distinct, as is usual."""
-WARP_BIAS = 0.0
+LEAST_APART = 0.08
+"""Regions whose mean patterns are closer than this differ only by a shift, or by texture."""
 LENGTHS = ("l1", "l2", "emd", "dtw")
 
 
@@ -45,9 +46,7 @@ class Likeness:
         self.gradual = len(chosen) >= 40 and distinct["nc-dtw"] < DISTINCT
         """Whether the main peaks change gradually, so that only faint ones can show borders."""
         # Warping joins a drifting region, but blurs a border where only the cell changes.
-        warp = settings.window is not None or distinct["nc-dtw"] > distinct[
-            "cosine"
-        ] - WARP_BIAS * (not settings.regions)
+        warp = settings.window is not None or distinct["nc-dtw"] > distinct["cosine"]
         self.measure: Measure = settings.measure or ("nc-dtw" if warp else "cosine")
 
         self._scale = 1.0
@@ -80,6 +79,6 @@ class Likeness:
 
     def group(self, groups: Neighbourhood, regions: int | None) -> np.ndarray:
         """Return the measured points' regions, from 0."""
-        labels = groups.cut(regions or groups.count())
+        labels = groups.cut(regions or groups.count(0 if self.gradual else LEAST_APART))
         # In a gradient, moving points to the nearest mean drags a border away from its place.
         return labels if self.gradual else groups.refine(labels)

@@ -13,10 +13,11 @@ BORDER_POWER = 0.15
 """The say of the contrast along a border, against that between the two sides' means."""
 ISLAND_PENALTY = 2.0
 DISTINCT_COST = 0.02
+LEAST_SCATTER = 0.04
 MAX_REGIONS = 24
-SOFTNESS = 2.0
-HARD = 0.5
-VOTE = 1.0
+SOFTNESS = 4.0
+"""In units of the scatter. Soft memberships place a border between two measured points."""
+CERTAIN = 0.2
 
 
 class Neighbourhood:
@@ -35,16 +36,15 @@ class Neighbourhood:
         np.fill_diagonal(self._touching, 0)
 
     @cached_property
-    def _tree(self) -> tuple[np.ndarray, np.ndarray]:
+    def _tree(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return _merge(self.matrix.copy(), self._touching.copy(), self.weights.copy())
 
-    def count(self) -> int:
-        """Return the number of regions that differ by more than the spread's usual scatter."""
-        scatter = self.weights @ self.matrix @ self.weights
-        return min(
-            MAX_REGIONS,
-            1 + int((self._tree[1] > DISTINCT_COST * np.sqrt(max(scatter, 0.04))).sum()),
-        )
+    def count(self, least_apart: float) -> int:
+        """Return the number of regions that are large or different enough to stand alone."""
+        _, costs, apart = self._tree
+        scatter = max(self.weights @ self.matrix @ self.weights, LEAST_SCATTER)
+        distinct = (costs > DISTINCT_COST * np.sqrt(scatter)) & (apart > least_apart)
+        return min(MAX_REGIONS, 1 + int(distinct.sum()))
 
     def cut(self, regions: int) -> np.ndarray:
         """Return each point's region, from 0."""
@@ -63,11 +63,15 @@ class Neighbourhood:
         return labels
 
     def memberships(self, labels: np.ndarray) -> np.ndarray:
-        """Return points × regions: how much each point belongs to each. Its own leads."""
+        """Return points × regions: how much each point belongs to each."""
         misfits = self._misfits(labels)
         soft = np.exp((misfits.min(axis=1, keepdims=True) - misfits) / SOFTNESS)
         soft /= soft.sum(axis=1, keepdims=True)
-        return (1 - HARD) * soft + HARD * np.eye(labels.max() + 1)[labels]
+        return (1 - CERTAIN) * soft + CERTAIN * np.eye(labels.max() + 1)[labels]
+
+    def confidence(self, labels: np.ndarray) -> np.ndarray:
+        """Return how much each point belongs to its own region."""
+        return self.memberships(labels)[np.arange(len(labels)), labels]
 
     def medoids(self, labels: np.ndarray) -> np.ndarray:
         """Return the most typical point of each region."""
@@ -98,24 +102,28 @@ class Neighbourhood:
         distances = means - (shares * means).sum(axis=0) / 2
         scatter = max(self.weights @ (distances * members).sum(axis=1), 1e-4)
         votes = self._touching @ members.astype(np.float32)
-        return distances / scatter - VOTE * votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+        return distances / scatter - votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
 
 
 @numba.njit(cache=True, nogil=True)
 def _merge(
     mean: np.ndarray, border: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Join the cheapest two groups until one is left. Return the pairs and their costs.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Join the cheapest two groups until one is left. Return the pairs, costs and gaps.
 
     `mean` holds the mean dissimilarity of two groups' points, and `border` counts their
     neighbouring pairs. All three arrays are used up.
     """
     count = len(mean)
     contrast = mean * border
-    pairs, paid = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
+    pairs = np.empty((count - 1, 2), np.int64)
+    paid, gaps = np.empty(count - 1), np.empty(count - 1)
+
+    def gap(i: int, j: int) -> float:
+        return max(mean[i, j] - (mean[i, i] + mean[j, j]) / 2, 1e-6)
 
     def price(i: int, j: int) -> float:
-        apart = max(mean[i, j] - (mean[i, i] + mean[j, j]) / 2, 1e-6)
+        apart = gap(i, j)
         step = contrast[i, j] / border[i, j] if border[i, j] else mean[i, j]
         size = weight[i] * weight[j] / (weight[i] + weight[j])
         cost = size**SIZE_POWER * apart * (max(step, 1e-6) / apart) ** BORDER_POWER
@@ -130,7 +138,7 @@ def _merge(
     for step in range(count - 1):
         i = least.argmin()
         j = best[i]
-        pairs[step, 0], pairs[step, 1] = i, j
+        pairs[step, 0], pairs[step, 1], gaps[step] = i, j, gap(i, j)
         # The penalty orders the merges; it makes two islands no more distinct.
         paid[step] = least[i] if border[i, j] else least[i] / ISLAND_PENALTY
         a = weight[i] / (weight[i] + weight[j])
@@ -152,4 +160,4 @@ def _merge(
             least[k] = costs[k, best[k]]
         best[i] = costs[i].argmin()
         least[i] = costs[i, best[i]]
-    return pairs, paid
+    return pairs, paid, gaps
