@@ -53,6 +53,7 @@ class Entry:
         sticks[:, :count] = self.peaks.table[rows, :count]
         # Faults and mixing often all but erase the peaks of cation order.
         sticks[1, :count] *= 1 - 0.5 * self.peaks.table[k.STACKING, :count]
+        sticks[1] *= np.exp(-(sticks[0] ** 2) / (8 * np.pi**2))  # a warm sample's B of 1 Å²
         return sticks
 
 

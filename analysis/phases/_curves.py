@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+# Each takes microseconds, less than it would take to get the GIL back.
+_kernel = njit(cache=True, error_model="numpy")
 
 
 @_kernel

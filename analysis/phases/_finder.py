@@ -1,6 +1,6 @@
 """The entry point: a library, its network, and what the user has declared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache, partial
 
 import gemmi
@@ -55,11 +55,11 @@ class PhaseFinder:
         """Whether the library's files have changed since they were read. Opens none of them."""
         return library_stamp(self._folder) != self._stamp
 
-    def propose(self, batch: Sequence[Measured]) -> np.ndarray:
-        """The network's probability of each phase in each pattern; 0 for those it never saw."""
-        chances = np.zeros((len(batch), len(self.library.classes)))
-        if self._network and batch:
-            chances[:, : self._network.phases] = self._network(batch)
+    def propose(self, data: Measured) -> np.ndarray:
+        """The network's probability of each phase; 0 for those that it never saw."""
+        chances = np.zeros(len(self.library.classes))
+        if self._network:
+            chances[: self._network.phases] = self._network(data.q, data.y)
         return chances
 
     def catalogue(self, pattern: Pattern, data: Measured) -> Catalogue:

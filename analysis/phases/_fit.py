@@ -14,7 +14,7 @@ from ._priors import Priors, penalty
 
 FIRST_ERROR = 0.15
 """The share by which the model's peaks are taken to be wrong until a fit says otherwise."""
-_LEAST_ERROR = 0.03
+_LEAST_ERROR = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +23,12 @@ class Fit:
 
     data: Measured
     shared_priors: Priors
-    error: float
     weight: np.ndarray
     entries: tuple[Entry, ...]
     thetas: np.ndarray
     """A row of parameters for each phase. The shared ones are the same in every row."""
+    errors: np.ndarray
+    """The share by which each phase's peaks are taken to be wrong."""
     background: np.ndarray
     """The coefficients of the data's splines."""
     curves: np.ndarray
@@ -35,6 +36,8 @@ class Fit:
     residual: np.ndarray
     matrix: np.ndarray
     """The normal matrix of the last full refinement."""
+    noise: float = 1.0
+    """The share of the data's variance that the residual bears out."""
 
     @classmethod
     def blank(cls, data: Measured, shared_priors: Priors) -> Self:
@@ -42,14 +45,16 @@ class Fit:
         weight = data.weights(data.y - data.baseline, FIRST_ERROR)
         thetas, curves = np.zeros((0, k.PARAMETERS)), np.zeros((0, len(data.q)), np.float32)
         background = np.zeros(len(data.splines))
-        state = (thetas, background, curves, data.y, np.zeros((0, 0)))
-        return cls(data, shared_priors, FIRST_ERROR, weight, (), *state).refined(2)
+        state = (thetas, np.zeros(0), background, curves, data.y, np.zeros((0, 0)))
+        return cls(data, shared_priors, weight, (), *state).refined(2)
 
     @cached_property
     def cost(self) -> float:
         """χ² plus the penalties of the priors."""
         own = sum(penalty(t, e.priors) for t, e in zip(self.thetas, self.entries, strict=True))
-        return float(self.weight @ self.residual**2) + own + penalty(self.shared, self.shared_priors)
+        return (
+            float(self.weight @ self.residual**2) + own + penalty(self.shared, self.shared_priors)
+        )
 
     @cached_property
     def masses(self) -> np.ndarray:
@@ -88,7 +93,8 @@ class Fit:
         thetas[:count, k.AMOUNT] *= kept
         curves = np.concatenate([self.curves * kept[:, None].astype(np.float32), curve])
         state = {"background": background, "curves": curves, "residual": residual}
-        return replace(self, entries=(*self.entries, entry), thetas=thetas, **state)
+        errors = np.append(self.errors, FIRST_ERROR)
+        return replace(self, entries=(*self.entries, entry), thetas=thetas, errors=errors, **state)
 
     def without(self, place: int) -> Self:
         """With one phase taken out, and nothing refined."""
@@ -96,28 +102,40 @@ class Fit:
             self,
             entries=self.entries[:place] + self.entries[place + 1 :],
             thetas=np.delete(self.thetas, place, 0),
+            errors=np.delete(self.errors, place),
             curves=np.delete(self.curves, place, 0),
             residual=self.residual + self.curves[place],
         )
 
     def reweighted(self) -> Self:
-        """With weights that reflect how well the model's peaks really fit."""
+        """With weights that reflect how well each phase's peaks really fit."""
         model = self.curves.sum(axis=0)
         signal = model + np.maximum(self.residual, 0) / 2
-        share = self.weight * signal**2
-        excess = share @ (self.residual**2 - self.data.variance)
-        seen = np.sqrt(max(excess, 0) / (share @ signal**2 + 1e-30))
-        error = float(np.clip(seen, _LEAST_ERROR, FIRST_ERROR))
+        share = self.weight * self.curves**2
+        # Crowded peaks pass for noise until they are fitted. The median of χ² is 0.455.
+        noise = np.clip(1.5 * np.median(self.residual**2 / self.data.variance) / 0.455, 0.05, 1)
+        excess = np.maximum(share @ (self.residual**2 - noise * self.data.variance), 0)
+        errors = np.clip(np.sqrt(excess / (share @ signal**2 + 1e-30)), _LEAST_ERROR, FIRST_ERROR)
+        fit = replace(self, errors=errors, noise=float(noise))
         signal = np.maximum(model, model + self.residual)
-        return replace(self, error=error, weight=self.data.weights(signal, error))
+        return replace(fit, weight=self.data.weights(signal, fit._error_along(), fit.noise))
 
     def moved_to(self, data: Measured) -> Self:
         """As the starting point for the next pattern of a series. It needs refining."""
         background = self.background
         if len(data.splines) != len(background):
             background = np.zeros(len(data.splines))
-        weight = data.weights(data.y - data.baseline, self.error)
+        error = np.interp(data.q, self.data.q, self._error_along())
+        weight = data.weights(data.y - data.baseline, error, self.noise)
         return replace(self, data=data, weight=weight, background=background)
+
+    def _error_along(self) -> np.ndarray:
+        """At each point, the error of the phases there, or the largest if it is unexplained."""
+        least = self.errors.min(initial=FIRST_ERROR)
+        noise = np.sqrt(self.data.variance)
+        unexplained = np.maximum(self.residual - self.curves.sum(axis=0) - 2 * noise, 0)
+        total = self.errors @ self.curves + FIRST_ERROR * unexplained + 0.005 * least
+        return total / (self.curves.sum(axis=0) + unexplained + 0.005)
 
     def mass_covariance(self) -> np.ndarray:
         """Of the logarithms of the phases' masses."""

@@ -68,4 +68,4 @@ def _harmonics(rotations: bytes) -> Harmonics:
         new = shapes[strengths > 0.01] / np.sqrt(_WEIGHTS)
         coefficients.append(new @ np.linalg.pinv(monomials(_SPHERE)).T)
         known = np.concatenate([known, new])
-    return Harmonics(coefficients[0].reshape(-1, 3, 3), coefficients[1], known[1:])
+    return Harmonics(coefficients[0].reshape(-1, 3, 3).copy(), coefficients[1], known[1:])

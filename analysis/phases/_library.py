@@ -83,7 +83,9 @@ def load_library(model: str | Path, more: Path | None = None) -> Library:
         except InputError as error:
             skipped.append(str(error))
     if not structures and (more or not classes):
-        raise InputError(skipped[0] if skipped else f"{more or model} holds no .cif file; add some.")
+        raise InputError(
+            skipped[0] if skipped else f"{more or model} holds no .cif file; add some."
+        )
     return Library(merge_duplicates(structures, classes), tuple(skipped), manifest, folder)
 
 

@@ -37,13 +37,19 @@ class Measured:
     used: np.ndarray
     """Which of the pattern's points went in."""
 
-    def weights(self, signal: np.ndarray, error: float) -> np.ndarray:
+    def weights(
+        self, signal: np.ndarray, error: float | np.ndarray, noise: float = 1
+    ) -> np.ndarray:
         """Inverse variances, if the model's peaks are wrong by the share `error` of `signal`.
 
         With counting noise alone, the misfit of strong peaks would drown out weak phases.
+        `noise` multiplies the variance.
         """
-        envelope = _curves.smooth(np.maximum(signal, 0), 4) + 0.005
-        return (1 / (self.variance + self.per_peak * (error * envelope) ** 2)).astype(np.float32)
+        # At high Q thermal motion can wipe out a peak that the model expects.
+        floor = 0.005 + 0.02 * np.maximum(self.q - 5.5, 0)
+        envelope = _curves.smooth(np.maximum(signal, 0), 4) + floor
+        total = noise * self.variance + self.per_peak * (error * envelope) ** 2
+        return (1 / total).astype(np.float32)
 
 
 def prepare(pattern: Pattern, exclude: Sequence[tuple[float, float]] = ()) -> Measured:
@@ -61,14 +67,20 @@ def prepare(pattern: Pattern, exclude: Sequence[tuple[float, float]] = ()) -> Me
     smoothed = _curves.smooth(y - base, 1)
     unit = max(smoothed.max(), 1e-6 * abs(y).max()) or 1.0
     y, base = y / unit, base / unit
-    width = min(_curves.peak_width(q, smoothed), 0.3)
+    width = _curves.peak_width(q, smoothed)
+    if width > 0.25:  # those are amorphous humps
+        width = 0.05
 
     # Stated uncertainties are often on another scale, so only their shape is taken on trust.
+    floor = np.maximum(base, 0) + 0.002
+    counts = floor + np.maximum(smoothed / unit, 0)
     sigma = None if pattern.sigma is None else pattern.sigma[used].astype(float)
     if sigma is not None and np.isfinite(sigma).all() and sigma.any():
-        variance = np.maximum(sigma, 0.2 * sigma.mean()) ** 2
+        # The spread round a ring overstates the noise on a peak's flanks.
+        between = np.maximum(_curves.baseline(q, sigma, 0.25), 0.05 * sigma.mean()) ** 2
+        variance = np.clip(sigma**2, between, between * counts / floor)
     else:
-        variance = np.maximum(smoothed / unit, 0) + np.maximum(base, 0) + 0.002
+        variance = counts
     step = max(width / 4, (q[-1] - q[0]) / 20_000)
     q, y, variance = _curves.rebin(q, y, variance, min(step, (q[-1] - q[0]) / 200))
     base = _curves.baseline(q, y, max(0.25, 4 * width))
@@ -77,7 +89,7 @@ def prepare(pattern: Pattern, exclude: Sequence[tuple[float, float]] = ()) -> Me
     variance += per_peak * (_BACKGROUND_ERROR * base) ** 2 + 1e-9
 
     # Glass, tape and solvent give their sharpest humps at low Q, so the knots are closest there.
-    u = np.log((q + 2) / (q[0] + 2)) / max(0.055, 1.3 * width)
+    u = np.log((q + 2) / (q[0] + 2)) / max(0.055, 0.9 * width)
     splines = _curves.splines(u * ((np.ceil(u[-1]) - 1e-6) / u[-1]))
     q, y = q.astype(np.float32), y.astype(np.float32)
     return Measured(q, y, variance, base, splines, per_peak, width, float(unit), used)

@@ -1,7 +1,5 @@
 """Build a network from its description, and ask it for a shortlist."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from safetensors import SafetensorError
@@ -12,7 +10,6 @@ from .._errors import InputError
 from ._architectures import Architecture
 from ._features import features, network_grid, resample
 from ._library import WEIGHTS, Library
-from ._measured import Measured
 
 
 def build_network(architecture: Architecture, phases: int) -> nn.Sequential:
@@ -95,10 +92,9 @@ class Network:
         self.module.to(self._device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._grid = network_grid(self.architecture.points)
 
-    def __call__(self, batch: Sequence[Measured]) -> np.ndarray:
-        """The probability of each phase, a row for each pattern."""
-        curves = np.array([resample(data.q, data.y, self._grid) for data in batch], np.float32)
+    def __call__(self, q: np.ndarray, intensity: np.ndarray) -> np.ndarray:
+        """The probability of each phase in a pattern. Q is in Å⁻¹."""
+        curve = resample(q, intensity, self._grid)[None].astype(np.float32)
         with torch.inference_mode():
-            logits = self.module(torch.from_numpy(features(self._grid, curves)).to(self._device))
-            levels = logits.sigmoid().reshape(len(batch), self.phases, -1)
-            return levels.sum(dim=2).clamp(max=1).cpu().numpy()
+            logits = self.module(torch.from_numpy(features(self._grid, curve)).to(self._device))
+            return logits.sigmoid().reshape(self.phases, -1).sum(dim=1).clamp(max=1).cpu().numpy()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from . import _kernels as k
 from ._harmonics import Harmonics, harmonics_of
@@ -48,14 +49,23 @@ class Peaks:
 
     def cell(self, theta: np.ndarray) -> np.ndarray:
         """a, b, c (Å) and α, β, γ (degrees) under the parameters' strain."""
-        tensors = self.harmonics.tensors
-        distortion = theta[k.DISTORTION : k.DISTORTION + len(tensors)] @ tensors.reshape(-1, 9)
-        strain = theta[k.EXPANSION] * np.eye(3) + distortion.reshape(3, 3)
-        axes = self.structure.axes
-        metric = axes.T @ np.linalg.solve(np.eye(3) - 2 * strain, axes)
-        lengths = np.sqrt(metric.diagonal())
-        cosines = (metric / np.outer(lengths, lengths))[[1, 0, 0], [2, 2, 1]]
-        return np.concatenate([lengths, np.degrees(np.arccos(cosines)).round(4)])
+        return _strained_cell(self.structure.axes, self.harmonics.tensors, theta)
+
+
+@njit(cache=True)
+def _strained_cell(axes: np.ndarray, tensors: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    # The kernels scale Q² by 1 - 2 × strain, so the cell's metric scales by the inverse.
+    scaling = (1 - 2 * theta[k.EXPANSION]) * np.eye(3)
+    for i in range(len(tensors)):
+        scaling -= 2 * theta[k.DISTORTION + i] * tensors[i]
+    metric = axes.T @ np.linalg.inv(scaling) @ axes
+    cell = np.empty(6)
+    for i in range(3):
+        m, n = (i + 1) % 3, (i + 2) % 3
+        cell[i] = np.sqrt(metric[i, i])
+        cosine = metric[m, n] / np.sqrt(metric[m, m] * metric[n, n])
+        cell[3 + i] = round(np.degrees(np.arccos(cosine)), 3)
+    return cell
 
 
 def peaks_of(

@@ -1,6 +1,7 @@
 """What is plausible for each parameter before the data are seen."""
 
 import numpy as np
+from numba import njit
 
 from . import _kernels as k
 from ._optics import Optics
@@ -67,11 +68,15 @@ def phase_priors(peaks: Peaks, optics: Optics, loose_cell: bool) -> Priors:
     return priors
 
 
+@njit(cache=True)
 def penalty(values: np.ndarray, priors: Priors) -> float:
     """The parameters' distance from their priors, in units of χ²."""
-    offsets = values - priors[:, 0]
-    spreads = np.where(offsets < 0, priors[:, 1], priors[:, 2])
-    return float(np.sum((offsets / np.where(spreads > 0, spreads, np.inf)) ** 2))
+    total = 0.0
+    for i in range(len(values)):
+        offset = values[i] - priors[i, 0]
+        spread = priors[i, 1 if offset < 0 else 2]
+        total += (offset / spread) ** 2 if spread > 0 else 0.0
+    return total
 
 
 def plausible(theta: np.ndarray, priors: Priors) -> bool:
@@ -83,3 +88,12 @@ def plausible(theta: np.ndarray, priors: Priors) -> bool:
         and penalty(theta[k.B : k.EXPANSION], priors[k.B : k.EXPANSION]) < 45
         and theta[k.INSTRUMENT_WIDTH] + theta[k.BROADENING] < np.log(_WIDEST)
     )
+
+
+def cell_bonus(theta: np.ndarray, priors: Priors) -> float:
+    """In units of χ². Half of all samples are at room temperature, with the cell of their CIF."""
+    mean, _, above = priors[k.EXPANSION : k.TEXTURE].T
+    free = above > 0
+    offsets = (theta[k.EXPANSION : k.TEXTURE] - mean)[free] / above[free]
+    # Such cells make a core to the prior, a quarter as wide.
+    return 2 * float(np.log1p(4.0 ** min(free.sum(), 2) * np.exp(-8 * offsets @ offsets)))

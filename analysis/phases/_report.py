@@ -32,7 +32,8 @@ def report(
     # A fraction moves with its own log mass, less the weighted mean of all.
     slopes = fractions[:, None] * (np.eye(len(masses)) - fractions)
     sigmas = np.sqrt(np.abs(np.sum(slopes @ fit.mass_covariance() * slopes, axis=1)))
-    heights = fit.curves.max(axis=1) * sample
+    curve, rwp, heights = _on_own_points(fit, pattern)
+    heights = heights * sample
 
     scales, amorphous = masses * fit.data.unit / (monitor or 1), None
     if standard in fit.indices:
@@ -61,7 +62,6 @@ def report(
                 height_fraction=float(heights[i] / heights.sum()),
             )
         )
-    curve, rwp = _curve(fit, pattern)
     found = tuple(verdict.unexplained.round(4).tolist())
     return PhaseResult(tuple(phases), bool(found), found, rwp, curve, None if film else amorphous)
 
@@ -70,20 +70,24 @@ def _size(peaks: Peaks, theta: np.ndarray, instrument: float) -> float | None:
     """Scherrer's size in Å, from the strongest peaks' width where strain adds least to it."""
     widths = np.exp(peaks.effect(theta, k.WIDTH, 4))
     width = float(widths[np.argmin(peaks.q[:4])])
-    return 0.9 * 2 * np.pi / (width**2 - instrument**2) ** 0.5 if width > 1.05 * instrument else None
+    return (
+        0.9 * 2 * np.pi / (width**2 - instrument**2) ** 0.5 if width > 1.05 * instrument else None
+    )
 
 
-def _curve(fit: Fit, pattern: Pattern) -> tuple[np.ndarray, float]:
-    """The model on the pattern's own points, and Rwp."""
+def _on_own_points(fit: Fit, pattern: Pattern) -> tuple[np.ndarray, float, np.ndarray]:
+    """The model on the pattern's own points, its Rwp, and each phase's greatest height."""
     data = fit.data
     q, y = pattern.q[data.used].astype(np.float32), pattern.intensity[data.used]
-    if len(q) == len(data.q):
-        model = data.y - fit.residual
-    else:
-        model = np.interp(q, data.q, data.y - fit.residual - fit.curves.sum(axis=0))
-        for entry, theta in zip(fit.entries, fit.thetas, strict=True):
-            model += k.render(q, entry.table, theta[None], 0.0, 2e-4)[0]
-    model = model.astype(float) * data.unit
+    curves, background = fit.curves, data.y - fit.residual - fit.curves.sum(axis=0)
+    if len(q) > len(data.q):
+        curves, background = (
+            np.empty((len(curves), len(q)), np.float32),
+            np.interp(q, data.q, background),
+        )
+        for i, entry in enumerate(fit.entries):
+            curves[i] = k.render(q, entry.table, fit.thetas[i : i + 1], 0.0, 2e-4)[0]
+    model = (background + curves.sum(axis=0)).astype(float) * data.unit
     if pattern.sigma is not None and np.all(pattern.sigma[data.used] > 0):
         weight = pattern.sigma[data.used].astype(float) ** -2
     else:
@@ -91,4 +95,5 @@ def _curve(fit: Fit, pattern: Pattern) -> tuple[np.ndarray, float]:
     total = np.sum(weight * y * y)
     curve = np.full(len(pattern.q), np.nan)
     curve[data.used] = model
-    return curve, min(float(np.sqrt(np.sum(weight * (y - model) ** 2) / total)), 1) if total else 0
+    rwp = float(np.sqrt(np.sum(weight * (y - model) ** 2) / total)) if total else 0.0
+    return curve, min(rwp, 1.0), curves.max(axis=1)

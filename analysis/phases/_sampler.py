@@ -33,7 +33,9 @@ class Sampler:
         shared[:, k.INSTRUMENT_WIDTH] = np.log(widths)
         return shared
 
-    def realistic(self, index: int, instruments: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def realistic(
+        self, index: int, instruments: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         """A phase's curve for each instrument, with strain, broadening, texture and faults.
 
         The grid is taken to be logarithmic, and peaks are widened to cover its steps.

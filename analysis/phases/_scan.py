@@ -38,7 +38,10 @@ def scan(fit: Fit, entries: Sequence[Entry]) -> list[Match]:
     narrow = max(1.3 * fit.data.width, 0.012)
     widths = np.array([narrow, 3 * narrow] if narrow < 0.04 else [narrow])
     q = fit.data.q - np.float32(fit.shared[k.DISPLACEMENT])
-    found = _scan(q, fit.residual, fit.weight, widths, sticks, priors, _DRAWS)
+    # Nothing is refined yet, so one missing peak must not rule a phase out.
+    slack = fit.data.per_peak * (0.003 * fit.residual.max()) ** 2
+    weight = (1 / (1 / fit.weight + slack)).astype(np.float32)
+    found = _scan(q, fit.residual, weight, widths, sticks, priors, _DRAWS)
     thetas = np.zeros((len(entries), k.PARAMETERS))
     thetas[:, k.AMOUNT] = np.maximum(found[:, 1], 1e-9)
     thetas[:, k.BROADENING] = np.log(found[:, 2]) - fit.shared[k.INSTRUMENT_WIDTH]

@@ -8,13 +8,12 @@ import numpy as np
 from ._catalogue import Entry
 from ._evidence import THRESHOLD, misfit, overlap, support
 from ._fit import Fit
-from ._priors import plausible
+from ._priors import cell_bonus, plausible
 from ._scan import Match, scan
 
 MAX_PHASES = 10
 _TRIALS = 6
-_HEAD_START = 10.0  # in χ²
-DEBUG = False
+_HEAD_START, _PER_ELEMENT = 10.0, 3.0  # in χ²
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,13 @@ class Search:
         return self._prune(_drop_mimics(fit).reweighted().refined())
 
     def _cost(self, fit: Fit) -> float:
-        return fit.cost - _HEAD_START * sum(index in self.expected for index in fit.indices)
+        """What sets of phases are compared by. The small terms decide between look-alikes."""
+        expected = sum(index in self.expected for index in fit.indices)
+        elements = {e for entry in fit.entries for e in entry.peaks.structure.elements.tolist()}
+        as_filed = sum(
+            cell_bonus(t, e.priors) for e, t in zip(fit.entries, fit.thetas, strict=True)
+        )
+        return fit.cost - _HEAD_START * expected + _PER_ELEMENT * len(elements) - as_filed
 
     def _best_addition(self, fit: Fit, entries: Sequence[Entry]) -> Fit | None:
         # In a large library, the network spares most rounds the scan of everything.
@@ -71,7 +76,6 @@ class Search:
                 continue
             trial = fit.with_phase(match.entry, match.theta)
             gain = self._cost(fit) - self._cost(trial)
-            if DEBUG: print("   try", match.entry.peaks.structure.name, round(match.gain), round(gain), misfit(trial)[-1].round(1), round(fit.error, 3))
             if gain > max(best_gain, THRESHOLD * misfit(trial)[-1]) and self._sound(trial).all():
                 best, best_gain = trial, gain
         return best
@@ -87,7 +91,6 @@ class Search:
                 trial = rest.with_phase(match.entry, match.theta)
                 if trial.cost - fit.cost < 0.2 * (rest.cost - fit.cost):
                     trial = trial.refined(8)
-                if DEBUG: print("   swap", entry.peaks.structure.name, match.entry.peaks.structure.name, round(fit.cost - trial.cost))
                 if self._sound(trial).all():
                     best = min(best, trial, key=self._cost)
         return fit if best is fit else self._prune(best)
@@ -100,7 +103,6 @@ class Search:
     def _prune(self, fit: Fit) -> Fit:
         """Drop the phases that the data do not need, or need only bent out of shape."""
         while fit.entries and (evidence := support(fit) * self._sound(fit)).min() < THRESHOLD:
-            if DEBUG: print("   drop", fit.entries[int(np.argmin(evidence))].peaks.structure.name, evidence.min())
             fit = fit.without(int(np.argmin(evidence))).refined(6)
         return fit
 
@@ -111,7 +113,6 @@ def _drop_mimics(fit: Fit) -> Fit:
     simpler = []
     for place in np.flatnonzero(overlap(fit) > 0.15):
         trial = fit.without(int(place)).refined(12)
-        if DEBUG: print("   mimic", fit.entries[place].peaks.structure.name, trial.cost - fit.cost, whole[place], fit.cost)
         if trial.cost - fit.cost < max(min(0.15 * whole[place], 0.4 * fit.cost), THRESHOLD):
             simpler.append(trial)
     return _drop_mimics(min(simpler, key=lambda trial: trial.cost)) if simpler else fit

@@ -34,45 +34,41 @@ class PhaseSeries:
         # As they were at the last search of the library:
         self._cost, self._age = 0.0, 0
         self._leftovers = np.zeros((2, 0))
-        self._proposed: set[int] = set()
 
     def __call__(
         self, patterns: Sequence[Pattern], monitors: Sequence[float | None] | None = None
     ) -> list[PhaseResult]:
         """A result for each pattern. Scale factors are divided by the monitors."""
-        batch = [prepare(pattern, self._finder.settings.exclude) for pattern in patterns]
-        chances = self._finder.propose(batch)
-        monitors = [None] * len(batch) if monitors is None else monitors
-        return [self._next(*each) for each in zip(patterns, batch, chances, monitors, strict=True)]
+        monitors = [None] * len(patterns) if monitors is None else monitors
+        return [self._next(*each) for each in zip(patterns, monitors, strict=True)]
 
-    def _next(
-        self, pattern: Pattern, data: Measured, chances: np.ndarray, monitor: float | None
-    ) -> PhaseResult:
+    def _next(self, pattern: Pattern, monitor: float | None) -> PhaseResult:
         finder = self._finder
+        data = prepare(pattern, finder.settings.exclude)
         catalogue = finder.catalogue(pattern, data)
-        proposed = {*np.flatnonzero(chances > 0.5).tolist()}
         self._age += 1
         fit = self._follow(catalogue, data)
         if fit is None:
-            search = self._search(catalogue, chances, followed=False)
+            search = self._search(catalogue, data, followed=False)
             blank = Fit.blank(data, instrument_priors(catalogue.optics, data.width))
             fit = search.settle(search.extend(blank))
             verdict, self._age = judge(fit), 0
         else:
             verdict = judge(fit)
             changed = fit.cost > 1.3 * self._cost + THRESHOLD or any(verdict.support < THRESHOLD)
-            new = not proposed <= self._proposed or self._has_grown(verdict.leftovers, data.width)
+            new = self._has_grown(verdict.leftovers, data.width)
             if changed or new or self._age >= _LOOK_EVERY:
-                search = self._search(catalogue, chances, followed=not changed)
+                search = self._search(catalogue, data, followed=not changed)
                 extended, self._age = search.extend(fit), 0
                 if changed or extended is not fit:
                     fit = search.settle(extended)
                     verdict = judge(fit)
         if self._age == 0:
-            self._proposed = proposed | {i for i in self._proposed if chances[i] > _LIKELY}
             self._cost, self._leftovers = fit.cost, verdict.leftovers
         self._fit, self._catalogue = fit, catalogue
-        self._named = {i for i, sure in zip(fit.indices, verdict.confidence, strict=True) if sure > 2}
+        self._named = {
+            i for i, sure in zip(fit.indices, verdict.confidence, strict=True) if sure > 2
+        }
         roles = finder.container, finder.standard
         return report(fit, pattern, verdict, finder.settings, *roles, monitor)
 
@@ -83,7 +79,8 @@ class PhaseSeries:
         fit = self._fit.moved_to(data).refined(6, tolerance=3 + 0.15 * self._cost)
         return fit if fit.cost < 2.5 * self._cost + 100 else None
 
-    def _search(self, catalogue: Catalogue, chances: np.ndarray, followed: bool) -> Search:
+    def _search(self, catalogue: Catalogue, data: Measured, followed: bool) -> Search:
+        chances = self._finder.propose(data)
         entries = [entry for index in self._offered if (entry := catalogue.get(index))]
         likeliest = sorted(self._offered, key=lambda index: -chances[index])[:_SHORTLIST]
         shortlist = {index for index in likeliest if chances[index] > _LIKELY}

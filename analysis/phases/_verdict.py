@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from . import _kernels as k
 from ._evidence import confidence, support
 from ._fit import Fit
 from ._leftovers import foreign, leftover_peaks
+from ._priors import penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,4 +34,15 @@ def judge(fit: Fit) -> Verdict:
         named = named.without(int(place))
     if named is not fit:
         unknown = foreign(named, leftover_peaks(named))
-    return Verdict(evidence, sure, leftovers, unknown[0])
+    return Verdict(evidence, sure, leftovers, np.append(unknown[0], _doubtful(named)))
+
+
+def _doubtful(fit: Fit) -> list[float]:
+    """The main peak of each phase that is both strained far and a poor fit: it may be a relative."""
+    return [
+        float(fit.data.q[np.argmax(curve)])
+        for entry, theta, curve, error in zip(
+            fit.entries, fit.thetas, fit.curves, fit.errors, strict=True
+        )
+        if error > 0.06 and penalty(theta[k.EXPANSION, None], entry.priors[k.EXPANSION, None]) > 5
+    ]
