@@ -7,8 +7,8 @@ import numpy as np
 from ._surroundings import surrounding
 from ._transform import Q
 
-_MODEL_ERROR = 0.05  # of the rms signal
-_SOLVENT_Q = 2.5  # Å⁻¹: below it the solvent, restructured or badly subtracted, rivals the cluster
+_MODEL_ERROR = 0.04  # of the rms signal
+_SOLVENT_Q = 2.3  # Å⁻¹: below it the solvent, restructured or badly subtracted, rivals the cluster
 _SHELLS, _SHELL_WIDTH = (1.5, 2.3, 3.1, 3.9, 4.7), 0.35  # Å
 _NOISE_SMOOTHING = 2.0  # Å⁻¹
 
@@ -29,9 +29,8 @@ class Band:
             [glass, glass * q**2, np.gradient(glass) * q, surrounding("organic matter", q)]
         )
         """Rows that span glass, with its width and bond length free, and polymers and solvents."""
-        solvation = np.sin(np.outer(_SHELLS, q)) * np.exp(-0.5 * (_SHELL_WIDTH * q) ** 2)
-        self.surroundings = np.vstack([self.container, solvation])
-        """Those, and rows that span the broad features of a shell of solvent."""
+        self.solvation = np.sin(np.outer(_SHELLS, q)) * np.exp(-0.5 * (_SHELL_WIDTH * q) ** 2)
+        """Rows that span the broad features which a shell of solvent adds below 5 Å."""
         smooth = np.exp(-0.5 * ((q[:, None] - q) / _NOISE_SMOOTHING) ** 2)
         smooth[:, :5] = 0  # the ripple from Qmin never dies out, and is no noise
         self.smooth = (smooth / smooth.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -16,15 +16,16 @@ from ._library import Library
 from ._report import report
 from ._results import ClusterResult
 from ._search import Search
+from ._series import Memory, identify
 from ._settings import ClusterSettings
 from ._spectrum import Grid, Spectrum, measure
 from ._structure import Cluster, metals_among
-from ._verdict import Memory, compose, doubt
+from ._verdict import doubt
 
 if TYPE_CHECKING:
     from ._explain import Explanation
 
-_BY_CORRELATION = 10
+_LEAST_FITS = 5
 _BY_CLASSIFIER = 3
 
 Others = Mapping[str, PDF | Pattern] | None
@@ -32,7 +33,7 @@ Others = Mapping[str, PDF | Pattern] | None
 
 @lru_cache(maxsize=4)
 def _offered(bundle: Bundle, metals: frozenset[str], reach: float) -> tuple[np.ndarray, Library]:
-    """The clusters of these metals (all, if none): their places in the catalogue, and their tables."""
+    """The clusters of these metals (all, if none): their places, and their tables."""
     places = [n for n, c in enumerate(bundle.clusters) if not metals or set() < c.metals <= metals]
     clusters = [bundle.clusters[n] for n in places]
     return np.array(places, int), Library(
@@ -55,14 +56,14 @@ class ClusterFinder:
     def __call__(
         self, pdf: PDF, elements: Iterable[str] | None = None, *, others: Others = None
     ) -> ClusterResult:
-        """Identify one G(r). `elements` are all of the sample's, if known.
+        """Identify one G(r). `elements` are all of the sample's; by default the PDF's own.
 
         A jointly trained bundle also takes the `others` it was trained on, such as "saxs".
         """
         return self._identify(pdf, self._metals(elements), others, Memory())[0]
 
     def series(self, elements: Iterable[str] | None = None) -> "ClusterSeries":
-        """A finder for one sample's frames, which keeps its answer until the data speak against it."""
+        """A finder for one sample's frames, which holds its answer steady."""
         return ClusterSeries(self, self._metals(elements))
 
     def structure(self, name: str) -> Cluster:
@@ -79,10 +80,11 @@ class ClusterFinder:
         row = self._features(pdf, spectrum, others)
         return explain(self.bundle, row[None], [self.bundle.index(name)])
 
-    def _metals(self, elements: Iterable[str] | None) -> frozenset[str]:
+    def _metals(self, elements: Iterable[str] | None) -> frozenset[str] | None:
+        """The metals that the user has named, or None."""
         if self.settings.metals is not None:
             return metals_among(self.settings.metals)
-        return metals_among([elements] if isinstance(elements, str) else elements or ())
+        return None if elements is None else _metals_of(elements)
 
     def _grid_of(self, pdf: PDF) -> Grid:
         r, grid = np.asarray(pdf.r, float), self._grid
@@ -97,44 +99,60 @@ class ClusterFinder:
         return feature_row(self.bundle.probes, filled, others or {})
 
     def _identify(
-        self, pdf: PDF, metals: frozenset[str], others: Others, memory: Memory
+        self, pdf: PDF, named: frozenset[str] | None, others: Others, memory: Memory
     ) -> tuple[ClusterResult, Memory]:
         grid = self._grid_of(pdf)
         spectrum = measure(pdf, grid)
+        if spectrum is None:
+            return _nothing(grid, "G(r) is zero everywhere"), Memory()
+        metals = _metals_of(pdf.composition or ()) if named is None else named
         places, library = _offered(self.bundle, metals, grid.reach)
-        if spectrum is None or not len(places):
-            reason = "G(r) is zero everywhere"
-            if spectrum is not None:
-                reason = f"the catalogue has no cluster of {' or '.join(sorted(metals))} alone"
-            return ClusterResult(
-                (), (), True, np.nan, np.full(len(grid.r), np.nan), reason
-            ), Memory()
+        made_of, reason = " or ".join(sorted(metals)), ""
+        if not len(places):
+            reason = f"the catalogue has no cluster of {made_of} alone"
+            if named is not None:
+                return _nothing(grid, reason), Memory()
+            # A header can be stale, and another metal's cluster still suggests the shape.
+            places, library = _offered(self.bundle, frozenset(), grid.reach)
         classifier = self.bundle.forest.probabilities(self._features(pdf, spectrum, others))[places]
-        top, search = (
-            self.settings.top,
-            Search(library, spectrum, memory.fit.ids if memory.fit else ()),
-        )
-        proposed = [*np.argsort(-classifier)[:_BY_CLASSIFIER].tolist(), *sorted(search.favoured)]
-        singles = search.fit(search.correlated(max(_BY_CORRELATION, top + 3), proposed))
-        found, memory = compose(search, singles, self.settings.max_components, memory)
+        top, most = self.settings.top, 1 if reason else self.settings.max_components
+        search = Search(library, spectrum, memory.members)
+        proposed = np.argsort(-classifier)[:_BY_CLASSIFIER].tolist()
+        singles, found, memory = identify(search, proposed, max(top, _LEAST_FITS), most, memory)
         result = report(search, grid, classifier, singles, top, found)
-        if reason := doubt(found, result.rw):
+        if not reason and (reason := doubt(found, result.rw)) and metals:
+            reason += f"; only clusters of {made_of} were tried"
+        if reason:
             result = replace(result, mixture=(), unknown_cluster=True, reason=reason)
-            return result, memory._replace(fit=None)
         return result, memory
 
 
 class ClusterSeries:
     """One sample's frames, in order. The answers do not depend on how they are batched."""
 
-    def __init__(self, finder: ClusterFinder, metals: frozenset[str]) -> None:
+    def __init__(self, finder: ClusterFinder, metals: frozenset[str] | None) -> None:
         self._finder, self._metals = finder, metals
-        self._memory = Memory()
+        self._memory, self._composition = Memory(), None
 
     def __call__(self, pdfs: Iterable[PDF]) -> list[ClusterResult]:
         """Identify the next frames."""
         results = []
         for pdf in pdfs:
+            if pdf.composition != self._composition:  # other clusters may be on offer
+                self._memory, self._composition = Memory(), pdf.composition
             result, self._memory = self._finder._identify(pdf, self._metals, None, self._memory)
             results.append(result)
         return results
+
+
+def _metals_of(elements: Iterable[str]) -> frozenset[str]:
+    """The metals among these symbols, or in this formula."""
+    if isinstance(elements, str):
+        from ..reduction import parse_composition
+
+        elements = parse_composition(elements)
+    return metals_among(elements)
+
+
+def _nothing(grid: Grid, reason: str) -> ClusterResult:
+    return ClusterResult((), (), True, np.nan, np.full(len(grid.r), np.nan), reason)

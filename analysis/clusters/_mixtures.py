@@ -18,7 +18,7 @@ def enlarge(search: Search, smaller: Sequence[Fit]) -> list[Fit]:
     """Mixtures with one more cluster than these fits. Both lists are best first."""
     tried: set[frozenset[int]] = set()
     fitted = search.partners([fit.start for fit in smaller[:6]], 3, smaller[0].parameters[0, U])
-    starts = _untried(fitted, tried, 4 * len(smaller[0].ids) ** 2)
+    starts = _untried(fitted, tried, 6 * len(smaller[0].ids))
     if len(smaller[0].ids) == 1:
         # Neither member of a pair need be among the best single fits.
         anchors = search.anchors(_ANCHORS)

@@ -6,6 +6,8 @@ import numpy as np
 
 from ._search import Fit, Search
 
+_CLOSE = 0.05
+
 
 class Residual:
     """The residual of one fit. Its measures are shares of the signal's weighted power."""
@@ -24,10 +26,17 @@ class Residual:
         """What is left that is not noise."""
         return max(self.left - self.noise, 0)
 
+    @property
+    def is_close(self) -> bool:
+        """Whether the misfit is small enough for a mixture, which has much freedom, to count."""
+        return self.misfit < _CLOSE
+
     @cached_property
     def left_by_surroundings(self) -> float:
         """What is left once solvent and container may join the fit."""
-        return self._left_by(np.vstack([self._weigh(self.spectrum.band.surroundings), self._parts]))
+        band = self.spectrum.band
+        rows = self._weigh(np.vstack([band.container, band.solvation]))
+        return self._left_by(np.vstack([rows, self._parts]))
 
     @property
     def left_by_container_alone(self) -> float:

@@ -49,6 +49,6 @@ class ClusterResult:
     rw: float
     """Of `fit`; NaN if nothing could be fitted."""
     fit: np.ndarray
-    """The model's G(r), even if it is judged not to explain the data, on the data's r; NaN outside the fit."""
+    """The model on the data's r, even if the cluster is unknown; NaN outside the fitted range."""
     reason: str = ""
     """Why the cluster is unknown."""

@@ -1,6 +1,7 @@
 """Screen a library by correlation, and fit what looks promising."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ Start = tuple[tuple[int, ...], np.ndarray]
 """Places in a library, and a row of parameters for each. Scales of zero are found first."""
 
 _SCREENED_U = np.array([0.002, 0.009, 0.022])
-_U_STEP = 0.003
-_FAVOUR = 8.0  # of cost: odds of about 50 to 1 that a cluster of the last frame is still there
+_U_STEP = 0.0045
+# Of cost, for a cluster of the last frame: odds of 50 to 1, and more where the data have flaws.
+_FAVOUR, _SOLVATED_FAVOUR = 8.0, 24.0
 
 
 class Fit(NamedTuple):
@@ -49,6 +51,11 @@ class Search:
         )
         self._screens: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
+    @cached_property
+    def solvated(self) -> "Search":
+        """The same search, blind to a shell of solvent."""
+        return Search(self.library, self.spectrum.solvate(), self.favoured)
+
     def correlated(self, count: int, also: Iterable[int] = ()) -> list[Start]:
         """Starts for the `count` clusters that correlate best, roughly, and for these others."""
         spectrum, first = self.spectrum, self.spectrum.band.first
@@ -76,8 +83,9 @@ class Search:
         data = self.spectrum.y, self.spectrum.blind, self.spectrum.points
         costs, squares = refine(*self._tables, ids, parameters, *self._axes, *data)
         results = zip(costs.tolist(), squares.tolist(), starts, parameters, strict=True)
+        favour = _SOLVATED_FAVOUR if self.spectrum.solvated else _FAVOUR
         fits = (
-            Fit(cost - _FAVOUR * len(self.favoured.intersection(group)), square, group, p)
+            Fit(cost - favour * len(self.favoured.intersection(group)), square, group, p)
             for cost, square, (group, _), p in results
         )
         return sorted(fits, key=lambda fit: fit.cost)

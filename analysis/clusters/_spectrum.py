@@ -1,8 +1,9 @@
 """A measured G(r), taken back to F(Q), where its noise is independent from point to point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numba import njit
 
 from .._data import PDF
 from .._errors import InputError
@@ -75,6 +76,22 @@ class Spectrum:
     """The share of ‖G‖² that is."""
     points: float
     """How many of the points are independent."""
+    solvated: bool = False
+    """Whether `blind` takes in the solvation shell."""
+
+    def solvate(self) -> "Spectrum":
+        """The same data, blind to whatever a shell of solvent could have added."""
+        shells = _orthonormalise(self.seen(self.band.solvation * self.weights)).astype(np.float32)
+        y, points = self.y - (shells @ self.y) @ shells, self.points - len(shells)
+        return replace(
+            self,
+            y=y,
+            blind=np.vstack([self.blind, shells]),
+            power=float(y @ y),
+            noise=self.noise * points / self.points,
+            points=points,
+            solvated=True,
+        )
 
     def seen(self, weighted: np.ndarray) -> np.ndarray:
         """Weighted curves, less what the fit is blind to."""
@@ -99,7 +116,7 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
     qmin = HIGHEST_QMIN if pdf.qmin is None else max(pdf.qmin, 0.7)
     if not qmax - qmin >= 5:
         raise InputError(
-            f"Q from {qmin:.3g} to {qmax:.3g} Å⁻¹ is too narrow to show a cluster; check Qmin and Qmax"
+            f"Q from {qmin:.3g} to {qmax:.3g} Å⁻¹ is too narrow for a cluster; check Qmin and Qmax"
         )
     first, last = int((qmin + _EDGE) / (2 * Q_STEP)) + 1, int((qmax - _EDGE) / (2 * Q_STEP)) + 1
     band = band_of(first, last, grid.low, grid.reach)
@@ -107,8 +124,7 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
     noise = np.pi / 2 * np.vecdot(band.smooth, np.abs(tail[band.points], dtype=np.float32)) ** 2
     total = signal @ signal + 1e-30
     weights = (noise + band.model_error * (total / len(signal))) ** -0.5
-    blind = band.blind * weights
-    blind = np.linalg.inv(np.linalg.cholesky(blind @ blind.T)) @ blind
+    blind = _orthonormalise(band.blind * weights)
     y = signal * weights
     y -= (blind @ y) @ blind
     points = len(y) * (grid.reach - 0.6 * TAPER) / REACH
@@ -121,6 +137,20 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
         unweighted_noise=float(noise.sum() / total) * visible,
         points=points * visible,
     )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _orthonormalise(rows: np.ndarray) -> np.ndarray:
+    """Gram and Schmidt's process, in place."""
+    for i in range(len(rows)):
+        for j in range(i + 1):
+            overlap = 0.0
+            for k in range(rows.shape[1]):
+                overlap += rows[i, k] * rows[j, k]
+            keep, take = (1.0, overlap) if j < i else ((overlap + 1e-300) ** -0.5, 0.0)
+            for k in range(rows.shape[1]):
+                rows[i, k] = keep * rows[i, k] - take * rows[j, k]
+    return rows
 
 
 def _find_qmax(f: np.ndarray, nyquist: float) -> float:

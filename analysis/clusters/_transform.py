@@ -18,7 +18,7 @@ _DENOMINATORS = np.array([-120.0, 24.0, -12.0, 12.0, -24.0, 120.0])
 @njit(cache=True, nogil=True, fastmath=True)
 def stencils(r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each r, six-point Lagrange weights on the regular grid, and the first point's index."""
-    first, weights = np.empty(len(r), np.int64), np.empty((len(r), 6))
+    first, weights = np.empty(len(r), np.int64), np.empty((len(r), 6), np.float32)
     for i in range(len(r)):
         first[i] = int(r[i] / _R_STEP) - 2
         t = r[i] / _R_STEP - first[i]
@@ -49,7 +49,7 @@ def _gather(regular: np.ndarray, first: np.ndarray, weights: np.ndarray) -> np.n
     g = np.empty((len(regular), len(first)))
     for row in range(len(regular)):
         for i in range(len(first)):
-            start, total = np.uint64(first[i]), 0.0
+            start, total = np.uint64(first[i]), np.float32(0)
             for j in range(6):
                 total += regular[row, start + np.uint64(j)] * weights[i, j]
             g[row, i] = total
@@ -63,4 +63,6 @@ def to_q(g: np.ndarray, windows: np.ndarray, first: np.ndarray, weights: np.ndar
 
 def to_r(f: np.ndarray, first: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(2/π) ∫ f(Q) sin(Q r) dQ for each row of f on `Q`. r is at least 0.1 Å."""
-    return _gather(np.fft.irfft(f * (-1j * _SIZE * Q_STEP / np.pi), _SIZE), first, weights)
+    padded = np.zeros((len(f), _SIZE // 2 + 1), np.complex64)
+    padded.imag[:, : len(Q)] = f * (-_SIZE * Q_STEP / np.pi)
+    return _gather(np.fft.irfft(padded), first, weights)

@@ -36,15 +36,15 @@ class Recipe(Settings):
     background: Range = (-0.12, 0.12)
     """‖residue‖ / ‖G‖ of the solvent and container, negative if too much is subtracted."""
 
-    rounds: int = Field(25, ge=1)
+    rounds: int = Field(24, ge=1)
     """The most. Training stops after five without improvement."""
     depth: int = Field(4, ge=1, le=8)
-    learning_rate: float = Field(0.3, gt=0)
-    feature_share: float = Field(0.3, gt=0, le=1)
+    learning_rate: float = Field(0.5, gt=0)
+    feature_share: float = Field(0.5, gt=0, le=1)
     """Of the features, what each tree sees."""
     bins: int = Field(32, ge=2)
-    least_child_weight: float = Field(1.0, ge=0)
-    largest_step: float = Field(2.5, ge=0)
+    least_child_weight: float = Field(2.0, ge=0)
+    largest_step: float = Field(2.0, ge=0)
     """Of one leaf, or 0 for no limit. With many classes the first steps otherwise overshoot."""
     seed: int = Field(0, ge=0)
 
@@ -64,6 +64,7 @@ def paper_recipe(**changes: object) -> Recipe:
     )
     ranges = {"qmax": (14, 28), "qdamp": (0.01, 0.04), "b_iso": (0, 2)}
     trees = {"rounds": 500, "depth": 6, "feature_share": 1, "bins": 256, "largest_step": 0}
+    trees |= {"learning_rate": 0.3, "least_child_weight": 1}
     return Recipe.model_validate(
         {"simulations": 98, "held_out": 1} | flaws | ranges | trees | changes
     )

@@ -1,7 +1,7 @@
 """Train XGBoost on simulated G(r), and write the bundle."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,9 @@ import xgboost
 
 from ...analysis import InputError
 from ...analysis.clusters import Bundle, Cluster, Explanation, explain, flatten, save_bundle
+from ._progress import Progress, quiet
 from ._recipe import Recipe
 from ._simulate import simulate_features
-
-Progress = Callable[[str, int, int], None]
 
 MAX_CLUSTERS = 10_000
 MAX_SIMULATIONS = 2_000_000
@@ -21,23 +20,20 @@ _GROUP = 500
 _PATIENCE = 5
 
 
-def quiet(stage: str, done: int, total: int) -> None:
-    """Report no progress."""
-
-
 def train_clusters(
     clusters: Sequence[Cluster],
     folder: str | Path,
     recipe: Recipe | None = None,
     *,
     device: str = "cpu",
+    overwrite: bool = False,
     credits: Sequence[str] = (),
     progress: Progress = quiet,
 ) -> Bundle:
     """Simulate these clusters, train a classifier on them, and write its bundle to `folder`."""
     recipe, folder = recipe or Recipe(), Path(folder)
     _check(clusters, recipe, device)
-    _claim(folder)
+    _claim(folder, overwrite)
     counts = recipe.simulations, recipe.held_out, recipe.held_out
     sets: tuple[list[np.ndarray], ...] = [], [], []
     for n, cluster in enumerate(clusters):
@@ -104,10 +100,13 @@ def _check(clusters: Sequence[Cluster], recipe: Recipe, device: str) -> None:
         )
 
 
-def _claim(folder: Path) -> None:
+def _claim(folder: Path, overwrite: bool) -> None:
     """Find out before the long work that the bundle can be written, and harms nothing."""
     if folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty; give a new folder for the bundle")
+        if not (folder / "forest.npz").is_file():
+            raise InputError(f"{folder} holds other files; give a new folder for the bundle")
+        if not overwrite:
+            raise InputError(f"{folder} holds a bundle already; give --overwrite, or a new folder")
     folder.mkdir(parents=True, exist_ok=True)
 
 
@@ -156,7 +155,7 @@ def _boost(
         num_boost_round=recipe.rounds,
         evals=[(labelled(validation), "validation")],
         evals_result=history,
-        callbacks=[Report(), xgboost.callback.EarlyStopping(_PATIENCE, save_best=True)],
+        callbacks=[Report(), xgboost.callback.EarlyStopping(rounds=_PATIENCE, save_best=True)],
         verbose_eval=False,
     )
     return booster, [round(loss, 4) for loss in history["validation"]["mlogloss"]]

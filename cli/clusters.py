@@ -1,0 +1,101 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ._output import AsJson, fail, print_json, print_table, progress_bar
+
+_IN_FULL = 5  # files; more get one row each
+
+
+def command(
+    files: Annotated[list[Path], typer.Argument(metavar="GR...", help="G(r) files, r in Å.")],
+    top: Annotated[int, typer.Option(help="How many candidates to list.")] = 5,
+    model: Annotated[str, typer.Option(help="A bundle's name or folder.")] = "polyoxometalates",
+    metals: Annotated[
+        str | None,
+        typer.Option(help="Such as W or V,Na, or any. By default those of the file's composition."),
+    ] = None,
+    qmin: Annotated[float | None, typer.Option(min=0, help="Å⁻¹, in place of the file's.")] = None,
+    qmax: Annotated[float | None, typer.Option(min=1, help="Å⁻¹, in place of the file's.")] = None,
+    series: Annotated[
+        bool, typer.Option("--series", help="The files are one sample's frames, in order.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A folder for the candidates as XYZ, and the fits."),
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Also draw the SHAP values there, as HTML.")
+    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files there.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Identify the clusters in solution behind G(r) files, best first."""
+    from ..analysis.clusters import ClusterSettings
+    from ..workflows.clusters import identify_files
+
+    chosen = None if metals is None else tuple(metals.replace(",", " ").split())
+    settings = ClusterSettings(model=model, top=top, metals=() if metals == "any" else chosen)
+    options = {"series": series, "explain": explain, "overwrite": overwrite}
+    failed, rows = False, []
+    with progress_bar() as progress:
+        answers = identify_files(files, settings, qmin=qmin, qmax=qmax, output=output, **options)
+        for done, (path, result) in enumerate(answers, 1):
+            if isinstance(result, Exception):
+                fail(result)
+                failed = True
+            elif as_json:
+                print_json(_record(path, result))
+            elif len(files) <= _IN_FULL:
+                _print_in_full(path, result)
+            else:
+                rows.append(
+                    [path, _verdict(result), f"{result.rw:.3f}" if result.candidates else ""]
+                )
+            progress("identifying", done, len(files))
+    if rows:
+        print_table(["file", "clusters", "Rw"], rows)
+    raise typer.Exit(int(failed))
+
+
+def _record(path: Path, result: Any) -> dict[str, Any]:
+    return {
+        "file": str(path),
+        "candidates": [vars(candidate) for candidate in result.candidates],
+        "unknown_cluster": result.unknown_cluster,
+        "mixture": [vars(component) for component in result.mixture],
+        "rw": result.rw,
+        "reason": result.reason,
+    }
+
+
+def _verdict(result: Any) -> str:
+    if result.unknown_cluster:
+        return f"unknown cluster ({result.reason})"
+    if len(result.mixture) > 1:
+        return " + ".join(
+            f"{c.formula} ({c.name}; "
+            f"{c.signal_share:.0%} of the signal, {c.metal_share:.0%} of the metal)"
+            for c in result.mixture
+        )
+    best, *others = result.candidates
+    tied = ", ".join(c.formula for c in others if c.tied) or "others"
+    return f"{best.formula} ({best.name})" + f", which cannot be told from {tied}" * best.tied
+
+
+def _print_in_full(path: Path, result: Any) -> None:
+    typer.echo(f"{path}: {_verdict(result)}" + f", Rw {result.rw:.3f}" * bool(result.mixture))
+    if not result.candidates:
+        return
+    first = "candidate" if len(result.mixture) == 1 else "nearest alone"
+    print_table(
+        [first, "name", "probability", "Rw", "expansion", "U (Å²)", "XGBoost", ""],
+        [
+            [
+                *(c.formula, c.name, f"{c.probability:.3f}", f"{c.rw:.3f}", f"{c.expansion:+.1%}"),
+                *(f"{c.u_iso:.4f}", f"{c.classifier_probability:.3f}", "tied" * c.tied),
+            ]
+            for c in result.candidates
+        ],
+    )

@@ -1,0 +1,151 @@
+"""From CIF and XYZ files to a catalogue of different clusters."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from ...analysis import InputError, Settings
+from ...analysis.clusters import Cluster, reduced_structure_function
+from ._cutting import cut_clusters
+from ._progress import Progress, quiet
+from ._xyz import MAX_ATOMS, read_xyz
+
+MAX_FILES = 20_000
+
+# The G(r) that clusters are compared by.
+_STEP, _COUNT, _QMIN, _U = 0.05, 401, 0.7, 0.004
+_R = np.arange(10, 201) / 10
+
+
+class Selection(Settings):
+    """Which clusters enter a catalogue."""
+
+    oxygen_per_metal: tuple[float, float] = (1.0, 8.0)
+    """The range that a cluster cut from a crystal must lie in. XYZ files are taken as they are."""
+    least_metal_atoms: int = Field(2, ge=1)
+    """In a cluster cut from a crystal."""
+    bond_scale: float = Field(1.1, ge=0.7, le=1.5)
+    """Atoms are bonded within this multiple of the sum of their covalent radii."""
+    max_correlation: float = Field(0.99, gt=0, le=1)
+    """Of two clusters of the same metals whose G(r) correlate above this, the later is dropped."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Different clusters, and what was left out of them."""
+
+    clusters: tuple[Cluster, ...]
+    skipped: tuple[str, ...]
+    """A sentence for each file that gave no cluster."""
+    duplicates: dict[str, str]
+    """The name of each cluster that was dropped, and of the one that it is like."""
+
+
+def build_catalogue(
+    sources: Iterable[str | Path],
+    selection: Selection | None = None,
+    *,
+    existing: Sequence[Cluster] = (),
+    progress: Progress = quiet,
+) -> Catalogue:
+    """The `existing` clusters, and the new ones in these CIF and XYZ files, or folders of them."""
+    selection, files = selection or Selection(), _list_files(sources)
+    clusters, skipped, duplicates = list(existing), [], {}
+    names, kept = {cluster.name for cluster in existing}, _Shelves(existing)
+    for done, path in enumerate(files, 1):
+        try:
+            found = [(cluster, _fingerprint(cluster)) for cluster in _read(path, selection)]
+        except (InputError, OSError) as error:
+            skipped.append(str(error))
+            found = []
+        for cluster, fingerprint in found:
+            like, correlation = kept.nearest(cluster, fingerprint)
+            if min(correlation, 1) > selection.max_correlation:
+                duplicates[cluster.name] = like
+                continue
+            while cluster.name in names:
+                cluster = replace(cluster, name=f"{cluster.name}+")
+            names.add(cluster.name)
+            kept.add(cluster, fingerprint)
+            clusters.append(cluster)
+        progress("reading", done, len(files))
+    if len(clusters) == len(existing):
+        why = skipped[0] if skipped else "all are in the catalogue already; give others"
+        raise InputError(f"no new cluster was found: {why}")
+    return Catalogue(tuple(clusters), tuple(skipped), duplicates)
+
+
+class _Shelves:
+    """Fingerprints by metals: a molybdate is worth keeping beside the tungstate of its shape."""
+
+    def __init__(self, clusters: Iterable[Cluster]) -> None:
+        self._names: dict[frozenset[str], list[str]] = defaultdict(list)
+        self._rows: dict[frozenset[str], np.ndarray] = defaultdict(lambda: np.empty((1, len(_R))))
+        for cluster in clusters:
+            self.add(cluster, _fingerprint(cluster))
+
+    def add(self, cluster: Cluster, fingerprint: np.ndarray) -> None:
+        names, rows = self._names[cluster.metals], self._rows[cluster.metals]
+        if len(names) == len(rows):
+            rows = self._rows[cluster.metals] = np.vstack([rows, rows])
+        rows[len(names)] = fingerprint
+        names.append(cluster.name)
+
+    def nearest(self, cluster: Cluster, fingerprint: np.ndarray) -> tuple[str, float]:
+        names = self._names[cluster.metals]
+        if not names:
+            return "", 0.0
+        correlations = np.abs(self._rows[cluster.metals][: len(names)] @ fingerprint)
+        return names[correlations.argmax()], correlations.max()
+
+
+def _list_files(sources: Iterable[str | Path]) -> list[Path]:
+    files = []
+    for source in map(Path, sources):
+        if not source.exists():
+            raise InputError(f"{source} does not exist; give CIF or XYZ files, or a folder of them")
+        inside = sorted(source.rglob("[!.]*")) if source.is_dir() else [source]
+        found = [path for path in inside if path.suffix.lower() in (".cif", ".xyz")]
+        if not found:
+            raise InputError(f"{source} has no .cif or .xyz file; give those, or a folder of them")
+        files += found
+    if len(files) > MAX_FILES:
+        raise InputError(f"{len(files):,} files are too many; give {MAX_FILES:,} at most")
+    return files
+
+
+def _read(path: Path, selection: Selection) -> list[Cluster]:
+    if path.suffix.lower() == ".xyz":
+        return [read_xyz(path)]
+    low, high = selection.oxygen_per_metal
+    clusters = [
+        cluster
+        for cluster in cut_clusters(path, selection.bond_scale)
+        if cluster.metal_atoms >= selection.least_metal_atoms
+        and low <= cluster.elements.count("O") / cluster.metal_atoms <= high
+        and len(cluster.elements) <= MAX_ATOMS
+    ]
+    if not clusters:
+        raise InputError(
+            f"{path.name} has no isolated cluster of {selection.least_metal_atoms} or more metal "
+            f"atoms with {low:g} to {high:g} O each; widen that range, or give the cluster as XYZ"
+        )
+    return clusters
+
+
+def _fingerprint(cluster: Cluster) -> np.ndarray:
+    """G(r), centred and of unit length, so that a dot product is Pearson's coefficient."""
+    g = reduced_structure_function(cluster, _STEP, _COUNT, _U) @ _sines()
+    g -= g.mean()
+    return g / (np.linalg.norm(g) + 1e-300)
+
+
+@cache
+def _sines() -> np.ndarray:
+    q = _STEP * np.arange(_COUNT)[:, None]
+    return np.sin(q * _R) * (q >= _QMIN)
