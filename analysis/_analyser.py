@@ -52,8 +52,8 @@ class Analyser:
     """Holds the models, so that one run after another finds them loaded."""
 
     def __init__(self) -> None:
-        self._phases = lru_cache(4)(_load_phases)
-        self._clusters = lru_cache(4)(lambda settings: clusters.ClusterFinder(settings))
+        self._phases: Any = lru_cache(4)(_load_phases)
+        self._clusters: Any = lru_cache(4)(lambda settings: clusters.ClusterFinder(settings))
 
     def phase_finder(self, settings: PhaseSettings) -> "phases.PhaseFinder":
         """The finder for these settings, loaded anew if its library has changed on disk."""

@@ -1,5 +1,6 @@
 """The curves that every analysis takes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,5 +43,5 @@ class PDF:
     """Å⁻¹, the grid of `fq`."""
     fq: np.ndarray | None = None
     """F(Q) = Q (S(Q) - 1), when G(r) was computed here."""
-    composition: str | None = None
-    """The sample's formula, as a file's header gives it."""
+    composition: Mapping[str, float] | None = None
+    """The sample's elements and their amounts, as a file's header gives them."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ class Darks:
         streamed = shot.side.get(f"dark {shot.source.name}")
         if own.dark and (settings.prefer == "profile" or not (streamed or named)):
             key = stamp(own.dark)
-            frame = self._frames.get(key, lambda: files.read_frame(own.dark))
+            frame = self._frames.get(key, partial(files.read_frame, own.dark))
             theirs = own.dark_exposure or self._first_exposures.get(key, lambda: seconds)
             return Dark(frame, f"{own.dark.name} {digest(key)}", _mismatch(theirs, seconds))
         if streamed:

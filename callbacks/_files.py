@@ -1,6 +1,5 @@
 """Reading the files that documents name: inside the data roots, and patiently."""
 
-import itertools
 import threading
 import time
 from collections import OrderedDict
@@ -13,7 +12,6 @@ import numpy as np
 from ..analysis import InputError, describe
 from ..profiles import DetectorSettings
 from ..storage import files
-from ..storage.files._frames import MAX_PIXELS
 from ._places import Place
 
 _OPEN_FILES = 8
@@ -58,9 +56,7 @@ class Files:
         if place.dataset is not None:
             with self._lock:
                 return self._read_hdf5(path, place.dataset, place.number)
-        if place.number or path.suffix.lower() in (".h5", ".hdf5", ".nxs", ".hdf"):
-            return next(itertools.islice(files.iter_frames(path), place.number, None))
-        return files.read_frame(path)
+        return files.read_frame(path, place.number)
 
     def _read_hdf5(self, path: Path, name: str, number: int) -> np.ndarray:
         import h5py
@@ -74,8 +70,8 @@ class Files:
                 data.refresh()
             if number >= len(data):
                 raise InputError(f"{path} ends before frame {number}; check the detector's writer")
-            if data.size // len(data) > MAX_PIXELS:
-                raise InputError(f"{path} has frames of over {MAX_PIXELS:,} pixels; bin them")
+            if data.size // len(data) > files.MAX_PIXELS:
+                raise InputError(f"{path} has frames of over {files.MAX_PIXELS:,} pixels; bin them")
             frame = np.asarray(data[number])
         except BaseException:
             file.close()  # Only a new handle sees what a writer without SWMR has added.

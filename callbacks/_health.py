@@ -54,7 +54,7 @@ class Health:
         return (self.frames - recent[0][1]) / max(now - recent[0][0], 1e-3) if recent else 0.0
 
     def report(self, part: str, problem: str) -> None:
-        if part not in self.problems:
+        if self.problems.get(part) != problem:
             log.error("%s", problem)
         self.problems[part] = problem
 

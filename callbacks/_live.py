@@ -1,6 +1,5 @@
 """The callback."""
 
-import atexit
 import logging
 import re
 import sys
@@ -18,6 +17,7 @@ from ..profiles import Profile
 from ..storage import RESULT_STREAMS, Journal, Store
 from ._archive import Earlier
 from ._documents import ResultDocuments
+from ._exit import close_at_exit, forget
 from ._health import Health, Progress
 from ._intake import Intake
 from ._table import LiveTable
@@ -97,7 +97,7 @@ class LiveAnalysis:
             self._spawn("journal", lambda: self._intake.run(journal, self._worker.wake.set))
             self._spawn("analysis", lambda: self._worker.run(journal, self._earlier, self._notify))
             self._spawn("upload", lambda: self._uploader.run(journal, self._notify))
-            atexit.register(self.close)
+            close_at_exit(self.close)
 
     @property
     def profile(self) -> Profile:
@@ -185,7 +185,7 @@ class LiveAnalysis:
             if self._closed or self._journal is None:
                 self._closed = True
                 return
-        atexit.unregister(self.close)
+        forget(self.close)
         try:
             self._finish(timeout)
         finally:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..analysis import AnalysisSettings, InputError, Result, describe, reduction
-from ..analysis.reduction._threads import default_threads
 from ..profiles import Profile
 from . import _metadata
 from ._curves import read_curve
@@ -55,7 +54,7 @@ class Reducer:
 
     def __init__(self, files: Files, darks: Darks) -> None:
         self._files, self._darks, self._setups = files, darks, Setups()
-        self._threads = default_threads()
+        self._threads = reduction.default_threads()
         self._pool = ThreadPoolExecutor(self._threads, "phasewatch-frames")
         self._lock = threading.Lock()
 
@@ -70,13 +69,7 @@ class Reducer:
             return
         running: deque[Future[Reduced]] = deque()
         for shot in shots:
-            job = self._prepare(shot, context)
-            try:
-                running.append(self._pool.submit(job, 1))
-            except RuntimeError:  # The interpreter is exiting, and pools take no more work.
-                yield from (running.popleft().result() for _ in range(len(running)))
-                yield job(None)
-                continue
+            running.append(self._pool.submit(self._prepare(shot, context), 1))
             # The first frame decides the shape, so it must not race the second.
             while len(running) > (8 * self._threads if context.shapes else 0):
                 yield running.popleft().result()
@@ -163,7 +156,7 @@ class Reducer:
                 )
             integrate = self._setups.integrator(setup, frame.shape, context.settings.integration)
             context.shapes[shot.source.name, setup.key] = frame.shape
-        reduced = integrate.reduce(frame, dark.frame)
+        reduced = integrate.reduce(frame, dark.frame, threads=threads)
         result = replace(done.result, pattern=reduced.pattern, preview=reduced.preview)
         if reduced.saturated:
             result = replace(result, status="saturated", reason="shorten the exposure or attenuate")
@@ -190,10 +183,10 @@ def _check_rings(
     if not _metadata.look_up(context.start, names.is_calibration):
         return result
     calibrant = str(_metadata.look_up(context.start, names.calibrant)).removesuffix("_calib")
-    light = frame if dark.frame is None else frame.astype(np.float32) - dark.frame
     try:
-        mask = setup.masks[0] if setup.masks else None
-        check = reduction.check_calibration(light, setup.geometry, calibrant, mask)
+        assert isinstance(context.settings, AnalysisSettings)
+        mask = setup.mask(frame.shape, context.settings.integration.mask_nonzero)
+        check = reduction.check_calibration(frame, setup.geometry, calibrant, mask, dark.frame)
     except InputError as error:
         return result.remark(f"the rings were not checked: {error}")
     return replace(result, status="ok" if check.sound else "failed").remark(check.message)

@@ -3,13 +3,13 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..analysis import InputError, digest, reduction
-from ..analysis.reduction._pixels import as_mask
 from ..profiles import DetectorFiles, Profile
 from ..storage import files
 from . import _metadata
@@ -62,6 +62,11 @@ class Setup:
     remark: str
     key: str
 
+    def mask(self, shape: Any, nonzero: str | None) -> np.ndarray | None:
+        """True where any of the masks hides a pixel."""
+        masks = [reduction.as_mask(mask, shape, nonzero) for mask in self.masks]
+        return np.any(masks, axis=0) if masks else None
+
 
 class Setups:
     """Finds setups, and keeps the integrators of several so that detectors can alternate."""
@@ -92,12 +97,12 @@ class Setups:
             )
         geometry, record = self._loaded.get(key, lambda: _geometry(source))
         masks = (
-            [self._image(stamp(own.mask), lambda: files.read_mask(own.mask))] if own.mask else []
+            [self._image(stamp(own.mask), partial(files.read_mask, own.mask))] if own.mask else []
         )
         if streamed := _streamed_mask(shot):
             masks.append(self._image(streamed, lambda: read(streamed)))
         flat = (
-            self._image(stamp(own.flat), lambda: files.read_frame(own.flat)) if own.flat else None
+            self._image(stamp(own.flat), partial(files.read_frame, own.flat)) if own.flat else None
         )
         record = {"geometry": record, "masks": [m[1] for m in masks], "flat": flat and flat[1]}
         nominal = _metadata.look_up(start, profile.metadata.wavelength)
@@ -109,11 +114,10 @@ class Setups:
         self, setup: Setup, shape: tuple[int, ...], settings: "reduction.IntegrationSettings"
     ) -> "reduction.Integrator":
         def make() -> reduction.Integrator:
-            masks = [as_mask(m, shape, settings.mask_nonzero) for m in setup.masks]
             return reduction.Integrator(
                 setup.geometry,
                 shape,
-                mask=np.any(masks, axis=0) if masks else None,
+                mask=setup.mask(shape, settings.mask_nonzero),
                 flat=setup.flat,
                 settings=settings.model_copy(update={"mask_nonzero": "masked"}),
             )

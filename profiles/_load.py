@@ -23,7 +23,8 @@ def load_profile(source: str | Path, **tables: Any) -> Profile:
     `store={"folder": "results"}`, and `phases=False` turns an analysis off.
     """
     path = _find(str(source), Path())
-    own = validate(Profile, *_anchored(path))
+    found, name, folder = _anchored(path)
+    own = validate(Profile, {"store": {}, **found}, name, folder)
     merged = merge(own.model_dump(exclude_unset=True), tables)
     return validate(Profile, merged, "load_profile")
 
@@ -51,7 +52,7 @@ def _anchored(path: Path, above: tuple[Path, ...] = ()) -> tuple[dict[str, Any],
         if isinstance(model, str) and (folder / Path(model).expanduser()).is_dir():
             tables[table]["model"] = str((folder / Path(model).expanduser()).absolute())
     parents = tables.pop("extends", [])
-    base: dict[str, Any] = {"store": {}}
+    base: dict[str, Any] = {}
     for parent in parents if isinstance(parents, list) else [parents]:
         found, source, home = _anchored(_find(str(parent), path.parent), (*above, path.resolve()))
         base = merge(base, validate(Profile, found, source, home).model_dump(exclude_unset=True))

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -25,7 +26,7 @@ class Profile(AnalysisSettings):
 
     format_version: Literal[1] = 1
     """The version of the profile's format."""
-    name: str = Field("profile", max_length=100)
+    name: str = Field(default="profile", max_length=100)
     """Names the journal, so that a restart finds its backlog. By default the file's name."""
     store: StoreSettings = Field(default_factory=lambda: StoreSettings.model_validate({}))
     """Where results go."""
@@ -105,6 +106,8 @@ def tables_of(model: type[BaseModel], prefix: str = "") -> dict[str, type[BaseMo
 def _nearest(model: type[BaseModel], place: list[str]) -> str:
     table, wrong = "".join(f"{part}." for part in place[:-1]), place[-1].lower()
     keys = [(p, name) for p, kind in tables_of(model).items() for name in kind.model_fields]
+
+    keys = [(table if fnmatchcase(table, prefix) else prefix, name) for prefix, name in keys]
 
     def likeness(key: tuple[str, str]) -> float:
         return difflib.SequenceMatcher(None, wrong, key[1]).ratio() + 0.15 * (key[0] == table)

@@ -31,7 +31,7 @@ Url = Annotated[str, AfterValidator(_keyless)]
 class StoreSettings(Settings):
     """Where results go."""
 
-    folder: File = Field(Path("phasewatch-results"), validate_default=True)
+    folder: File = Field(default=Path("phasewatch-results"), validate_default=True)
     """Holds the journal and, unless `url` is given, an embedded Tiled server's data."""
     url: Url | None = None
     """A facility's Tiled server, or a container in it."""
@@ -46,7 +46,7 @@ class RawSettings(Settings):
     """The container that TiledWriter writes to."""
     key_variable: str = "TILED_API_KEY"
     """The environment variable that holds its key."""
-    wait: float = Field(120, ge=0)
+    wait: float = Field(default=120, ge=0)
     """Seconds to wait for it to have a run's lost documents, before they count as failed."""
 
 
@@ -59,7 +59,7 @@ class DetectorFiles(Settings):
     """Pixels to leave out, besides those of a run's own mask."""
     dark: File | None = None
     """The dark frame, for runs that carry none."""
-    dark_exposure: float | None = Field(None, gt=0)
+    dark_exposure: float | None = Field(default=None, gt=0)
     """Its exposure in seconds. If not given, it serves only the first exposure that it meets."""
     flat: File | None = None
     """The flat field."""
@@ -78,13 +78,13 @@ class DetectorSettings(DetectorFiles):
     """The detector's settings whose product is the exposure, in seconds."""
     prefer: Literal["run", "profile"] = "run"
     """Whose calibration and dark are used when both have one."""
-    dark_max_age: float = Field(7200, gt=0)
+    dark_max_age: float = Field(default=7200, gt=0)
     """Seconds by which a dark run may precede the start of a run that uses it."""
     data_roots: Files = ()
     """If given, documents may name files only under these folders. `listen` needs it."""
     paths: dict[str, File] = {}  # noqa: RUF012
     """Where the folders that documents name are mounted here."""
-    wait: float = Field(10, ge=0)
+    wait: float = Field(default=10, ge=0)
     """Seconds to wait for a file that is late or half written."""
 
 
@@ -137,7 +137,7 @@ class SampleSettings(Settings):
 class ExportSettings(Settings):
     """Files written as each frame is analysed."""
 
-    folder: File = Field(Path("phasewatch-files"), validate_default=True)
+    folder: File = Field(default=Path("phasewatch-files"), validate_default=True)
     """Where they go, in a folder for each sample."""
     formats: tuple[Literal["xye", "chi", "sq", "fq", "gr"], ...] = ("xye", "gr")
     """Those that a frame has no data for are left out."""
@@ -148,7 +148,7 @@ class ZmqSettings(Settings):
 
     address: str
     """`host:port` of the proxy: its output to listen, its input to publish."""
-    prefix: str = Field("", pattern=r"^\S*$")
+    prefix: str = Field(default="", pattern=r"^\S*$")
     """Marks one publisher's messages. To listen, empty takes all."""
     trust_pickle: bool = False
     """Unpickle what arrives. Anyone who can reach the proxy can then run code here."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import os
 import socket
 import sqlite3
@@ -20,6 +21,9 @@ from tiled.catalog.core import REQUIRED_REVISION, initialize_database
 from tiled.config import Authentication
 from tiled.media_type_registration import default_serialization_registry
 from tiled.server.app import build_app
+from tiled.utils import ensure_uri
+
+_MIGRATIONS = Path(ALEMBIC_INI_TEMPLATE_PATH), Path(ALEMBIC_DIR)
 
 
 def serve(folder: Path, key: str) -> None:
@@ -50,6 +54,8 @@ def serve(folder: Path, key: str) -> None:
         while not (server.started or serving.done()):
             await asyncio.sleep(0.01)
         if server.started:
+            gc.freeze()
+            gc.enable()
             print(listener.getsockname()[1], flush=True)
         await serving
 
@@ -62,7 +68,7 @@ def _catalog_uri(path: Path) -> str:
 
 
 def _tables_uri(folder: Path) -> str:
-    return f"sqlite:///{folder / 'data' / 'tables.db'}"
+    return ensure_uri(f"sqlite:///{folder / 'data' / 'tables.db'}")
 
 
 def _prepare(folder: Path) -> None:
@@ -75,12 +81,12 @@ def _prepare(folder: Path) -> None:
         draft = folder / "catalog.new"
         draft.unlink(missing_ok=True)
         asyncio.run(_initialise(_catalog_uri(draft)))
-        stamp_head(ALEMBIC_INI_TEMPLATE_PATH, ALEMBIC_DIR, _catalog_uri(draft))
+        stamp_head(*_MIGRATIONS, _catalog_uri(draft))
         draft.rename(catalog)
     with closing(sqlite3.connect(catalog, timeout=30)) as db:
         (revision,) = db.execute("SELECT version_num FROM alembic_version").fetchone()
     if revision != REQUIRED_REVISION:
-        upgrade(ALEMBIC_INI_TEMPLATE_PATH, ALEMBIC_DIR, _catalog_uri(catalog), "head")
+        upgrade(*_MIGRATIONS, _catalog_uri(catalog), "head")
     _relocate(folder)
 
 
@@ -93,16 +99,17 @@ async def _initialise(uri: str) -> None:
 def _relocate(folder: Path) -> None:
     """Tiled records absolute paths, and users take their folder home."""
     with closing(sqlite3.connect(folder / "catalog.db", timeout=30)) as db, db:
-        here = (folder / "data").as_uri().replace("file://", "file://localhost", 1)
+        here = ensure_uri(folder / "data")
         for number, uri in db.execute("SELECT id, data_uri FROM assets").fetchall():
             if uri.startswith("sqlite:"):
                 moved = _tables_uri(folder)
             else:  # An array is at run/stream/key.
                 moved = "/".join([here, *uri.split("/")[-3:]])
             if moved != uri:
-                db.execute("UPDATE assets SET data_uri = ? WHERE id = ?", (moved, number))
+                db.execute("UPDATE OR IGNORE assets SET data_uri = ? WHERE id = ?", (moved, number))
 
 
 if __name__ == "__main__":
+    gc.disable()  # Starting up makes much, and no garbage.
     serve(Path(sys.argv[1]), sys.stdin.readline().strip())
     os._exit(0)  # Everything is committed, and Tiled's idle threads would hold up the exit.

@@ -24,6 +24,10 @@ class Store:
         ):
             raise InputError(f"give Tiled's address without a key, and put that in {key_variable}")
         self.location = str(location) if self._remote else str(Path(location).resolve())
+        if not self._remote and set("#?%") & set(self.location):
+            raise InputError(
+                f"Tiled cannot keep its data in {self.location}; choose a path without #, ? or %"
+            )
         self._key_variable = key_variable
         self._key = secrets.token_hex(32)
         self._server: subprocess.Popen[str] | None = None

@@ -144,7 +144,12 @@ def _plain(node: Any) -> Any:
 
 def _descriptor(values: dict[str, Any]) -> dict[str, Any]:
     keys = {k: data_key(k, v) for k, v in values.items() if k not in ("seq_num", "time")}
-    return {"uid": str(uuid.uuid4()), "time": values["time"], "data_keys": keys, "configuration": {}}
+    return {
+        "uid": str(uuid.uuid4()),
+        "time": values["time"],
+        "data_keys": keys,
+        "configuration": {},
+    }
 
 
 def _listed(value: Any) -> Any:

@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .. import callbacks
 from ..analysis import Analyser, InputError, describe, reduction
 from ..profiles import DetectorFiles, Profile
@@ -159,14 +157,9 @@ def _bundles(profile: Profile) -> str:
 
 def _rings(path: Path, calibrant: str, own: DetectorFiles, kept: bool) -> str:
     assert own.poni
-    frame = files.read_frame(path)
-    if own.dark:
-        dark = files.read_frame(own.dark)
-        if dark.shape != frame.shape:
-            raise InputError(
-                f"the dark is {dark.shape} and the frame {frame.shape}; give its own dark"
-            )
-        frame = frame.astype(np.float32) - dark
+    frame, dark = files.read_frame(path), files.read_frame(own.dark) if own.dark else None
     mask = (files.read_mask(own.mask) != 0) != kept if own.mask else None
-    found = reduction.check_calibration(frame, reduction.load_geometry(own.poni), calibrant, mask)
+    found = reduction.check_calibration(
+        frame, reduction.load_geometry(own.poni), calibrant, mask, dark
+    )
     return found.message if found.sound else _refuse(found.message)

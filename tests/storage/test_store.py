@@ -1,0 +1,117 @@
+"""The journal, the writer and the embedded server."""
+
+import pickle
+import sqlite3
+import subprocess
+import sys
+import uuid
+
+import msgpack
+import msgpack_numpy
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.extra import numpy as arrays
+from phasewatch.analysis import InputError, Pattern, Result
+from phasewatch.storage import (
+    Entry,
+    Journal,
+    ResultRun,
+    RunWriter,
+    Step,
+    Store,
+    open_store,
+    pack,
+    unpack,
+)  # fmt: skip
+
+Q = np.linspace(1, 5, 50)
+
+
+def frames(run, *levels):
+    made = []
+    for level in levels:
+        pattern = None if level is None else Pattern(Q, np.full(Q.size, level))
+        made += run.rows(Result(frame=run.frames, pattern=pattern), run.frames + 1, 0.0, {})
+    return made
+
+
+@given(arrays.arrays(arrays.integer_dtypes() | arrays.floating_dtypes(), arrays.array_shapes()))
+def test_arrays_survive_packing_and_match_msgpack_numpy(array):
+    ours, theirs = pack({"a": array.T}), msgpack.packb(array.T, default=msgpack_numpy.encode)
+    read = msgpack.unpackb(ours, object_hook=msgpack_numpy.decode)["a"]
+    for copy in (unpack(ours)["a"], unpack(theirs), read):
+        np.testing.assert_array_equal(copy, array.T, strict=True)
+
+
+def test_an_object_array_is_never_unpickled():
+    for kind in (b"O", b""):
+        sent = {b"nd": True, b"type": "|O", b"kind": kind, b"shape": [1], b"data": pickle.dumps(1)}
+        with pytest.raises(ValueError, match=r"(?i)object"):
+            unpack(msgpack.packb(sent))
+
+
+def test_each_process_has_its_own_journal_and_a_restart_finds_the_last(tmp_path):
+    first, second = Journal(tmp_path, "a"), Journal(tmp_path, "a")
+    first.append(
+        [Entry(1, "event", 0.0, {"frame": np.ones((600, 600))}), Entry(2, "stop", 0.0, {})]
+    )
+    assert not second.documents(0, 10)
+    first.close()
+    again = Journal(tmp_path, "a")
+    assert again.documents(0, 10)[0].doc["frame"].sum() == 360000
+    again.commit(Step(spent=[1]))
+    assert [entry.name for entry in again.documents(0, 10)] == ["stop"]
+    assert not list(tmp_path.rglob("*.msgpack"))
+
+
+def test_a_newer_journal_is_refused(tmp_path):
+    Journal(tmp_path, "a").close()
+    sqlite3.connect(tmp_path / "a-0" / "journal.sqlite").execute("PRAGMA user_version=2")
+    with pytest.raises(InputError, match="upgrade phasewatch"):
+        Journal(tmp_path, "a")
+
+
+def test_rows_written_twice_are_stored_once_and_missing_arrays_are_nan(tiled_url):
+    with open_store(tiled_url) as client:
+        run = ResultRun(str(uuid.uuid4()))
+        rows = [run.start(raw={"gain": np.nan}), *frames(run, None, 1, None, 3)]
+        RunWriter(client, run.uid).write(rows[:2])
+        RunWriter(client, run.uid).write(rows[:4])
+        RunWriter(client, run.uid).write(rows)
+        data = client[run.uid]["primary"].read()
+    assert list(data.frame.values) == [0, 1, 2, 3]
+    np.testing.assert_array_equal(data.intensity[:, 0], [np.nan, 1, np.nan, 3])
+
+
+def test_a_second_process_reads_while_we_write_and_the_folder_can_move(tmp_path):
+    store, run = Store(folder := tmp_path / "mes résultats (1)"), ResultRun("run")
+    writer = RunWriter(store.client, run.uid)
+    writer.write([run.start(raw={}), *frames(run, 1)])
+    script = (
+        "import sys; from phasewatch.storage import open_store\n"
+        "with open_store(sys.argv[1]) as client:\n"
+        "    for _ in sys.stdin:\n"
+        "        print(client['run/primary'].read().intensity[:, 0].data, flush=True)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script, folder], **pipes) as reader:
+        print(file=reader.stdin, flush=True)
+        assert reader.stdout.readline() == "[1.]\n"
+        writer.write(frames(run, 2))
+        assert reader.communicate("\n")[0] == "[1. 2.]\n"
+    _, key = store.address()
+    store.close()
+    assert not any(
+        key.encode() in path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    )
+    with open_store(folder.rename(tmp_path / "home")) as client:
+        assert list(client["run"]["primary"].read().intensity[:, 0]) == [1, 2]
+
+
+def test_a_place_without_results_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no results"), open_store(tmp_path):
+        pass
+    with pytest.raises(InputError, match="without a key") as caught:
+        Store("http://127.0.0.1:1/?api_key=secret")
+    assert "secret" not in str(caught.value)
