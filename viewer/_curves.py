@@ -11,6 +11,7 @@ Q_TITLE, R_TITLE = "Q (Å⁻¹)", "r (Å)"
 _COMPACT: Spec = {
     "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     "margin": {"l": 56, "r": 14, "t": 4, "b": 36},
+    "showlegend": True,
 }
 
 

@@ -18,6 +18,7 @@ from ._style import colour
 from ._timeline import Timeline
 from ._waterfall import SIZE, telling_range
 
+_DRAWN = ("q", "intensity", "fit", "r", "g", "g_fit", "preview")
 _CELL = ("a", "b", "c", "alpha", "beta", "gamma")
 
 
@@ -71,7 +72,7 @@ def frame_view(run: StoredRun, frame: int, caked: bool = False) -> dict[str, Any
     if not 0 <= frame < len(run):
         raise InputError(f"this run has {len(run)} frames, counted from 0; there is no {frame}")
     row = run.table("primary").iloc[frame].to_dict()
-    arrays, settings = run.frame(frame), run.settings(frame)
+    arrays, settings = run.frame(frame, _DRAWN), run.settings(frame)
     phases = _rows_of(run.table("phases"), frame, 0)
     phase_count = run.table("phases")["name"].nunique() if len(run.table("phases")) else 0
     clusters = _rows_of(run.table("clusters"), frame, phase_count)

@@ -53,7 +53,7 @@ class Grid:
     def __call__(self, x: np.ndarray, y: np.ndarray) -> Curve:
         if x is not self._source and not np.array_equal(x, self._source):
             y = np.interp(self._source, x, y, left=np.nan, right=np.nan)
-        sharp = self._binned(y)
+        sharp = self._binned(np.where(np.isfinite(y), y, np.nan))
         return Curve(sharp, self._blur @ sharp)
 
     def sharp(self, a: Curve, b: Curve) -> Difference:

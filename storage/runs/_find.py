@@ -42,7 +42,7 @@ def find_runs(client: Any, run: str | int = "latest") -> list[StoredRun]:
     """
     run = str(run)
     for query in [{}] if run == "latest" else _queries(run):
-        found = _search(client, query, 2)
+        found = _search(client, query, 50)
         if "filter[like][condition][key]" in query and len({r["raw_uid"] for r in found}) > 1:
             raise InputError(f"more than one run's uid starts with {run}; give more of it")
         if found and query == _like("uid", f"{run}%"):

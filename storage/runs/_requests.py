@@ -71,7 +71,11 @@ class Node:
             return response.raise_for_status()
         except httpx2.HTTPStatusError as error:
             code = error.response.status_code
-            cure = "check TILED_API_KEY" if code in (401, 403) else "check the run and the server"
+            if code == 404:
+                raise TiledError(
+                    "Tiled has no such run, or not all of it; choose another"
+                ) from None
+            cure = "check TILED_API_KEY" if code in (401, 403) else "see its log"
             raise TiledError(f"Tiled answered with HTTP {code}; {cure}") from None
         except httpx2.TransportError:
             raise TiledError("Tiled is not answering; check that its server is running") from None

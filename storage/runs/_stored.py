@@ -1,6 +1,7 @@
 """One results run, as it stood at one moment."""
 
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -114,10 +115,9 @@ class StoredRun:
             block[first : first + len(part)] = part
         return block
 
-    def frame(self, frame: int) -> dict[str, np.ndarray]:
-        """The arrays that one frame has, by name."""
-        keys = [key for key in ("q", "r", *AXES, "preview") if self.has(key)]
-        arrays = {key: self.array(key, range(frame, frame + 1))[0] for key in keys}
+    def frame(self, frame: int, keys: Iterable[str]) -> dict[str, np.ndarray]:
+        """Those of the named arrays that one frame has."""
+        arrays = {key: self.array(key, range(frame, frame + 1))[0] for key in keys if self.has(key)}
         return {key: values for key, values in arrays.items() if np.nan_to_num(values).any()}
 
     def _streams(self) -> set[str]:

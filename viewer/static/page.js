@@ -2,7 +2,7 @@
 import { $, showEmpty, showFindings, showProblem, showRuns, showStatus } from "./panels.js";
 import { draw, showCard, withCursor } from "./plots.js";
 
-const POLL_MS = 300;
+const POLL_MS = 250;
 const PATIENCE_MS = 20000;
 const model = new ClusterModel($("model"));
 let runs = null;
@@ -28,11 +28,12 @@ async function ask(what, parameters) {
 
 // A part of the page. It has one request under way at most, so that none pile up behind a fast
 // scan or a dragged slider, and it asks again only when what it would ask for has changed.
-function part(what, wanted, show) {
+// While it follows a scan it rests for `rest` times as long as it worked.
+function part(what, rest, wanted, show) {
   const self = { done: "", busy: false, problem: "", restUntil: 0 };
   self.update = async () => {
     while (!self.busy && view.frames && self.done !== JSON.stringify(wanted())) {
-      const [mine, parameters, began] = [view, wanted(), performance.now()];
+      const [mine, frames, parameters, began] = [view, view.frames, wanted(), performance.now()];
       self.busy = true;
       try {
         const answer = await ask(what, parameters);
@@ -43,9 +44,9 @@ function part(what, wanted, show) {
         return;
       } finally {
         self.busy = false;
-        self.restUntil = 3 * performance.now() - 2 * began;
+        self.restUntil = performance.now() + rest * (performance.now() - began);
       }
-      if (parameters.frames !== undefined && parameters.frames !== view.frames) return;
+      if (frames !== view.frames) return;
     }
   };
   return self;
@@ -53,6 +54,7 @@ function part(what, wanted, show) {
 
 const frame = part(
   "frame",
+  0.5,
   () => ({ run: view.run, frame: view.frame ?? view.frames - 1, against: view.against, axis: view.axis, caked: $("caked").checked }),
   async (answer, { caked }) => {
     showFindings(answer);
@@ -75,6 +77,7 @@ const frame = part(
 
 const series = part(
   "series",
+  2,
   () => (({ run, frames, against, curve, shares, span, band }) => ({ run, frames, against, curve, shares, span, band }))(view),
   async (answer, { frames }) => {
     const { series: figure, components } = answer.figures;
@@ -96,7 +99,8 @@ const series = part(
 
 const maps = part(
   "maps",
-  () => ({ run: view.run, frame: view.frame, decisions: view.decisions }),
+  1,
+  () => ({ run: view.run, frame: view.decisions ? view.frame : null, decisions: view.decisions }),
   async ({ figures, frames }) => {
     view.frameOfPoint = frames;
     $("maps").hidden = !Object.keys(figures).length;
@@ -133,15 +137,26 @@ async function zoomed(event) {
   else if (across || up) change({ span: across ? await Promise.all(across.map(nearest)) : view.span, band: up || view.band });
 }
 
-async function poll() {
-  const [newest] = await ask("runs", {});
-  const [text, chosen] = [$("search").value.trim(), location.hash.slice(1)];
+async function listRuns(chosen) {
+  const [[newest], text] = [await ask("runs", {}), $("search").value.trim()];
   if (runs?.text !== text || runs.newest !== newest?.uid) {
     runs = { text, newest: newest?.uid, list: await ask("runs", { text, limit: 200 }) };
   }
   showRuns(runs.list, chosen, newest);
-  const run = chosen || newest?.uid;
-  if (!run) return showEmpty("No results yet. The first scan will appear here by itself.");
+  return newest?.uid;
+}
+
+async function poll() {
+  const chosen = location.hash.slice(1);
+  if (chosen) await Promise.all([listRuns(chosen), watch(chosen)]);
+  else await watch(await listRuns(chosen));
+}
+
+async function watch(run) {
+  if (!run) {
+    $("state").textContent = "";
+    return showEmpty("No results yet. The first scan will appear here by itself.");
+  }
   if (run !== view.run) {
     view = viewOf(run);
     showEmpty("Loading…");
@@ -150,24 +165,24 @@ async function poll() {
   const status = await ask("status", { run });
   showStatus(status);
   showEmpty(status.frames ? "" : status.ended ? "This run ended with no frames." : "Waiting for the first frame…");
-  Object.assign(view, { frames: status.frames, decisions: status.decisions, ended: status.ended });
+  Object.assign(view, { frames: status.frames, decisions: status.decisions });
   $("slider").max = $("number").max = status.frames - 1;
   $("follow").ariaPressed = view.frame === null;
-  frame.update();
-  // The larger figures rest for twice as long as they took, which keeps the page responsive.
-  for (const each of [series, maps]) if (performance.now() > each.restUntil && !$("series").matches(":active")) each.update();
+  // A part rests after its work, which keeps the page responsive and leaves Tiled to the scan.
+  if ($("series").matches(":active")) return;
+  for (const each of [frame, series, maps]) if (performance.now() > each.restUntil) each.update();
 }
 
 async function keepPolling() {
   const began = performance.now();
   try {
     await poll();
-    showProblem(frame.problem || series.problem || maps.problem);
+    showProblem(view.frames ? frame.problem || series.problem || maps.problem : "");
   } catch (error) {
     showProblem(error.message);
     if (!view.frames) showEmpty("Nothing to show.");
   }
-  setTimeout(keepPolling, Math.max(POLL_MS, performance.now() - began));
+  setTimeout(keepPolling, Math.min(Math.max(POLL_MS, performance.now() - began), 2000));
 }
 
 $("runs").onchange = () => (location.hash = $("runs").value);

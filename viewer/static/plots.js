@@ -8,6 +8,12 @@ const CONFIG = {
   toImageButtonOptions: { scale: 2 },
 };
 
+// Plotly takes a while to load, so the page asks for its data in the meantime.
+const loaded = new Promise((onload, reject) => {
+  const onerror = () => reject(new Error("The page did not load fully; reload it."));
+  document.head.append(Object.assign(document.createElement("script"), { src: "plotly.min.js", onload, onerror }));
+});
+
 const resized = new ResizeObserver((entries) => {
   for (const { target } of entries) if (target.data && target.clientWidth) Plotly.Plots.resize(target);
 });
@@ -18,8 +24,9 @@ export function showCard(id, shown) {
 
 // The user's zoom lasts for as long as `revision` stays the same.
 export async function draw(id, figure, revision, handlers = {}) {
+  await loaded;
   const plot = $(id);
-  if (!figure) return Plotly.purge(plot);
+  if (!figure) return plot.data && Plotly.purge(plot);
   const fresh = !plot.data;
   showCard(id, true);
   const layout = { ...figure.layout, uirevision: revision, width: undefined, height: undefined };

@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from phasewatch.analysis import Pattern, Result
+from phasewatch.analysis.changes import ChangeDetector, difference
+from phasewatch.analysis.phases import simulate_pattern
+
+from benchmarks.accuracy.changes import CASES, Powder, changes_in, measured, simulated
+from tests.viewer.stored import oxidation
+
+
+def test_the_melting_is_the_largest_change_and_the_solid_has_none(shared):
+    found = measured(shared / "series" / "nacl-crcl3-melt")
+    assert 405 <= max(found, key=lambda change: change.size).temperature <= 410
+    assert min(change.temperature for change in found) >= 350
+
+
+def test_srfe2as2_changes_once(shared):
+    (change,) = measured(shared / "series" / "srfe2as2")
+    assert 186 <= change.temperature <= 204
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_simulated_series_is_marked_once_if_it_changes_and_else_never(case):
+    span = CASES[case][1]
+    for seed in (1002, 1006):
+        found = simulated(case, seed)
+        assert len(found) == bool(span)
+        assert all(span[0] <= time <= span[1] for time in found)
+
+
+def test_noiseless_expansion_of_real_phases_is_no_change():
+    q = np.linspace(1, 8, 2000)
+
+    def heated(strain):
+        strains = {"Ni": strain, "CeO2": 0.3 * strain}
+        shares = dict.fromkeys(strains, 0.5)
+        return Pattern(q, simulate_pattern(q, shares, wavelength=0.2, fwhm=0.02, strain=strains))
+
+    assert changes_in(map(heated, [0] * 8 + list(np.linspace(0, 0.015, 20)))) == []
+
+
+def test_a_spot_in_one_frame_and_missing_bins_are_no_change():
+    powder = Powder(1002)
+    patterns = [powder.pattern([1]) for _ in range(30)]
+    patterns[12].intensity[200:203] *= 4
+    for pattern in patterns[20:]:
+        pattern.intensity[np.abs(np.arange(len(powder.q)) - pattern.intensity.argmax()) < 9] = (
+            np.nan
+        )
+    assert changes_in(patterns) == []
+
+
+def test_a_change_in_the_first_frames_is_found():
+    powder = Powder(1002)
+    (change,) = changes_in(powder.pattern([frame < 1, frame >= 1]) for frame in range(6))
+    assert change.frame == 1
+
+
+def test_new_settings_start_the_comparison_afresh():
+    powder, detect = Powder(1002), ChangeDetector()
+    for frame in range(20):
+        pattern = powder.pattern([1, frame >= 10])
+        assert detect(Result(frame=frame, pattern=pattern, settings=str(frame >= 10))) == ()
+
+
+def test_a_phase_is_reported_where_it_came_or_went_but_not_for_a_flicker():
+    results = [replace(result, pattern=None) for result in oxidation(30)]
+    results[3] = replace(results[3], phases=results[15].phases)
+    detect = ChangeDetector()
+    found = [(c.frame, c.kind, c.subject, c.temperature) for r in results for c in detect(r)]
+    assert found == [(11, "appeared", "NiO_test", 410), (20, "vanished", "Ni_test", 500)]
+
+
+def test_difference_ignores_flux_and_heat_and_is_one_for_unrelated_patterns():
+    powder = Powder(1002)
+    first, warm, other = (
+        Result(pattern=powder.pattern(*a)) for a in [([1],), ([1], 0.1, 0.5), ([0, 1],)]
+    )
+    assert difference(first, warm) < 0.03 and difference(first, other) > 0.7
+
+
+@given(arrays(float, (6, 40), elements=st.sampled_from([0, 1, -3, 1e9, 1e-9, np.nan, np.inf])))
+def test_any_curves_give_sizes_from_zero_to_one(curves):
+    found = changes_in(Pattern(np.linspace(1, 5, 40), curve) for curve in curves)
+    assert all(0 < change.size <= 1 and 0 < change.frame < 6 for change in found)

@@ -1,0 +1,3 @@
+from tests.viewer.fixtures import client
+
+__all__ = ["client"]
