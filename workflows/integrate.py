@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from ..analysis import InputError
 from ..analysis.reduction import IntegrationSettings, Integrator, Reduced
 from ..storage.files import (
     PATTERN_SUFFIXES,
-    count_frames,
     iter_frames,
     read_frame,
     read_mask,
@@ -57,23 +57,49 @@ def integrate_files(
     }
     names = _Names(output, suffix, several=len(files) > 1)
     integrate: Integrator | None = None
-    for done, file in enumerate(files):
-        progress("Integrating", done, len(files))
+    for item in _one_ahead(_frames(files)):
+        if isinstance(item, Exception):
+            yield item
+            continue
+        file = files[item.number]
+        progress("Integrating", item.number, len(files))
         try:
-            in_stack = count_frames(file) > 1
-            for index, frame in enumerate(iter_frames(file)):
-                try:
-                    integrate = integrate or Integrator(
-                        poni, frame.shape, settings=settings, **images
-                    )
-                    reduced = integrate.reduce(frame)
-                except InputError as error:
-                    raise InputError(f"{file}: {error}") from None
-                path = names.take(file, index if in_stack else None)
-                write_pattern(path, reduced.pattern, unit)
-                yield Integrated(file, index, path, _status(reduced))
+            integrate = integrate or Integrator(poni, item.image.shape, settings=settings, **images)
+            reduced = integrate.reduce(item.image)
+        except InputError as error:
+            yield InputError(f"{file}: {error}")
+            continue
+        path = names.take(file, item.place if item.in_stack else None)
+        write_pattern(path, reduced.pattern, unit)
+        yield Integrated(file, item.place, path, _status(reduced))
+
+
+class _Frame(NamedTuple):
+    number: int
+    """Of its file."""
+    place: int
+    in_stack: bool
+    image: np.ndarray
+
+
+def _frames(files: Sequence[Path]) -> Iterator[_Frame | Exception]:
+    for number, file in enumerate(files):
+        try:
+            images = iter_frames(file)
+            first = list(itertools.islice(images, 2))
+            for place, image in enumerate(itertools.chain(first, images)):
+                yield _Frame(number, place, len(first) > 1, image)
         except (InputError, OSError) as error:
             yield error
+
+
+def _one_ahead(items: Iterator[_Frame | Exception]) -> Iterator[_Frame | Exception]:
+    """Read and decompress the next frame while this one is integrated."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
 
 
 def _mean_frame(path: Path) -> np.ndarray:

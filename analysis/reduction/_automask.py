@@ -107,7 +107,9 @@ class AutoMask:
         mask = np.zeros(frame.shape, np.uint8)
         pieces = row_pieces(frame.shape)
         fixed = frame, dark, limits, self._group, self._inverse, bounds
-        share_work(lambda at: flag_rows(*fixed, *pieces[at], mask), len(pieces), threads)
+        share_work(
+            lambda at: flag_rows(*fixed, pieces[at][0], pieces[at][1], mask), len(pieces), threads
+        )
         ys, xs = np.divmod(np.flatnonzero(mask == HIGH), frame.shape[1])
         if self._spots:
             grow(mask, ys, xs, 1, 2)
@@ -118,7 +120,8 @@ class AutoMask:
             ys, xs, rings = ys[~alone], xs[~alone], rings[~alone]
             stray = self._strays(ys, xs, rings, centre.size)
             grow(mask, ys[stray], xs[stray], 1, 2)
-        grow(mask, *np.nonzero(self._shadows(preview)), self._step, self._step // 2)
+        ys, xs = np.nonzero(self._shadows(preview))
+        grow(mask, ys, xs, self._step, self._step // 2)
         return mask
 
     def _sample(self, frame: np.ndarray, dark: np.ndarray | None, limits: np.ndarray) -> np.ndarray:
@@ -148,7 +151,7 @@ class AutoMask:
         chance = 1 - np.exp(-5 * (spots - 1) / count)
         if not spots or chance > 0.5:
             return np.zeros(ys.size, bool)
-        spot = labels[cells] - 1
+        spot = labels[cells].astype(int) - 1
         middle = np.rint(np.bincount(spot, rings) / np.bincount(spot)).astype(int)
         company = _sliding(np.bincount(middle, minlength=count), 3, np.sum)[middle] > 1
         if company.mean() > chance + 0.3:

@@ -1,7 +1,5 @@
 """Integration matrices on disk, each named by all that went into it."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os
@@ -10,24 +8,20 @@ import tempfile
 import zipfile
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import platformdirs
 
-from ._geometry import geometry_record, load_geometry, read_poni
+from ._geometry import Geometry, geometry_record, load_geometry, read_poni
 from ._matrix import MATRIX_SETTINGS, Matrix, build_matrix
 from ._settings import IntegrationSettings
-
-if TYPE_CHECKING:
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 
 FORMAT_VERSION = 1
 MAX_CACHE_BYTES = 2_000_000_000
 
 
 def cached_matrix(
-    geometry: AzimuthalIntegrator | str | os.PathLike[str],
+    geometry: Geometry | str | os.PathLike[str],
     shape: tuple[int, int],
     mask: np.ndarray | None,
     flat: np.ndarray | None,
@@ -63,13 +57,13 @@ def cached_matrix(
     return matrix
 
 
-def _identity(geometry: AzimuthalIntegrator | str | os.PathLike[str]) -> list[object]:
+def _identity(geometry: Geometry | str | os.PathLike[str]) -> list[object]:
     if isinstance(geometry, str | os.PathLike):
         entries = read_poni(geometry)
         # Importing pyFAI takes longer than all the rest, so avoid it unless other files matter.
         if not re.search(r"spline|filename|[/\\]|\.(h5|nxs)", str(entries), re.IGNORECASE):
             return [entries]
-        geometry = load_geometry(geometry)
+        return _identity(load_geometry(geometry))
     detector = geometry.detector
     return [
         geometry_record(geometry),

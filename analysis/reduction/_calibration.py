@@ -1,20 +1,15 @@
 """Whether a calibrant's frame fits a geometry, and if not, why."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._errors import InputError
+from ._geometry import Geometry
 from ._matrix import private_copy
 from ._pixels import MAX_MASKED, as_image, valid_range
 from ._rings import RINGS, Polar, RingFit, centre_of_symmetry, fit_rings, ring_contrast
-
-if TYPE_CHECKING:
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 
 SOUND_SHARE = 0.7
 COMMON_CALIBRANTS = ("Ni", "CeO2", "LaB6", "Si", "Cr2O3", "alpha_Al2O3", "Au")
@@ -39,7 +34,7 @@ class CalibrationCheck:
 
 def check_calibration(
     frame: np.ndarray,
-    ai: AzimuthalIntegrator,
+    ai: Geometry,
     calibrant: str | Sequence[float],
     mask: np.ndarray | None = None,
     dark: np.ndarray | None = None,
@@ -111,7 +106,7 @@ def _spacings(calibrant: str | Sequence[float]) -> np.ndarray:
 class _Trial:
     """One frame, tried against the geometry and against likely mistakes in it."""
 
-    def __init__(self, ai: AzimuthalIntegrator, counts: np.ndarray) -> None:
+    def __init__(self, ai: Geometry, counts: np.ndarray) -> None:
         self._polar, self._counts = Polar(ai, counts.shape), counts
         self._cake = self._polar.cake(counts)
         self._wavelength, self._distance = ai.wavelength * 1e10, ai.dist * 1e3

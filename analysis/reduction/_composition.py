@@ -35,7 +35,7 @@ def parse_composition(composition: str | Mapping[str, float]) -> dict[str, float
 
 @functools.lru_cache(maxsize=256)
 def _atoms(text: str) -> tuple[tuple[str, float], ...]:
-    import periodictable
+    from periodictable import elements, formulas
     from pyparsing import ParseBaseException
 
     plain = unicodedata.normalize("NFKC", text)  # subscripts
@@ -47,7 +47,7 @@ def _atoms(text: str) -> tuple[tuple[str, float], ...]:
     if len(plain) > MAX_FORMULA or not re.fullmatch(r"[A-Z(][A-Za-z\d.()+]*", plain):
         raise ValueError(text)
     try:
-        atoms = periodictable.formula(plain).atoms
+        atoms = formulas.formula(plain).atoms
     except (ParseBaseException, RecursionError) as error:
         raise ValueError(text) from error
-    return tuple((periodictable.elements[atom.number].symbol, n) for atom, n in atoms.items())
+    return tuple((elements[atom.number].symbol, n) for atom, n in atoms.items())

@@ -1,28 +1,31 @@
 """Calibrations, from PONI files and from run metadata."""
 
-from __future__ import annotations
-
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 from .._errors import InputError
 
-if TYPE_CHECKING:
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
+Geometry: TypeAlias = Any
+"""pyFAI's AzimuthalIntegrator, which is slow to import and has no usable annotations."""
 
 MAX_PONI_BYTES = 1_000_000
 _SYNONYMS = {"distance": "dist", "pixelsize1": "pixel1", "pixelsize2": "pixel2"}
+_FILE_KEYS = ("splinefile", "filename")
 _PLACEMENT = ("dist", "poni1", "poni2", "rot1", "rot2", "rot3", "wavelength")
 
 
-def load_geometry(source: str | os.PathLike[str] | Mapping[str, Any]) -> AzimuthalIntegrator:
+def load_geometry(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    locate: Callable[[str], str | os.PathLike[str]] = str,
+) -> Geometry:
     """Return pyFAI's integrator for a PONI file, or for a mapping with its keys in any case.
 
-    Lengths are in metres, the wavelength included, and rotations in radians.
+    Lengths are in metres, the wavelength included, and rotations in radians. A calibration can
+    name a spline or detector file; `locate` turns that name into a path, or refuses it.
     """
     from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 
@@ -35,19 +38,24 @@ def load_geometry(source: str | os.PathLike[str] | Mapping[str, Any]) -> Azimuth
         raise InputError(f"{origin} has no {', '.join(missing)}; calibrate with pyFAI-calib2")
     try:
         config: dict[str, Any] = {key: float(record.get(key, 0)) for key in _PLACEMENT}
-        config["detector"] = str(record.get("detector", "Detector"))
-        config["detector_config"] = _detector_config(record)
+        config["detector"] = _detector(str(record.get("detector", "Detector")), locate, origin)
+        config["detector_config"] = {
+            key: os.fspath(locate(value)) if key.lower() in _FILE_KEYS and value else value
+            for key, value in _detector_config(record).items()
+        }
         if str(record.get("parallax")).lower() == "true":
             config["parallax"] = True
         ai = AzimuthalIntegrator().set_config(config)
+    except InputError:
+        raise
     except (ValueError, TypeError, RuntimeError, AttributeError, LookupError) as error:
-        cause = str(error).partition("\n")[0].partition(" !")[0]
+        cause = str(error).partition("\n")[0]
         raise InputError(f"{origin} is damaged ({cause}); save it again from pyFAI") from error
     check_geometry(ai, origin)
     return ai
 
 
-def geometry_record(ai: AzimuthalIntegrator) -> dict[str, Any]:
+def geometry_record(ai: Geometry) -> dict[str, Any]:
     """Return the calibration as plain JSON values, which `load_geometry` takes back."""
     return json.loads(json.dumps(ai.get_config(), default=lambda value: value.tolist()))
 
@@ -60,7 +68,7 @@ def read_poni(path: str | os.PathLike[str]) -> dict[str, Any]:
     return _plain_keys({key: value.strip() for key, value in pairs})
 
 
-def check_geometry(ai: AzimuthalIntegrator, origin: str = "the calibration") -> None:
+def check_geometry(ai: Geometry, origin: str = "the calibration") -> None:
     """Refuse a geometry that is incomplete, or in units other than pyFAI's."""
     if not ai.wavelength:
         raise InputError(f"{origin} has no wavelength; set it, in metres")
@@ -83,6 +91,16 @@ def _plain_keys(record: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in lowered.items()
         if str(value) not in ("None", "")
     }
+
+
+def _detector(name: str, locate: Callable[[str], str | os.PathLike[str]], origin: str) -> str:
+    from pyFAI.detectors import ALL_DETECTORS
+
+    if name.lower().replace(" ", "_") in ALL_DETECTORS or name == "NexusDetector":
+        return name
+    if os.path.isfile(name):
+        return os.fspath(locate(name))
+    raise InputError(f"{origin} names an unknown detector, {name!r}; use Detector and pixel sizes")
 
 
 def _detector_config(record: Mapping[str, Any]) -> dict[str, Any]:

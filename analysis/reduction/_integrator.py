@@ -13,6 +13,7 @@ import numpy as np
 from .._data import Pattern
 from .._errors import InputError
 from ._cache import cached_matrix
+from ._geometry import Geometry
 from ._kernel import share_out
 from ._pixels import MAX_PIXELS, as_image, as_mask, valid_range
 from ._quality import Bins, counts_variance, has_no_beam, is_saturated, ring_variance
@@ -21,8 +22,6 @@ from ._sums import preview_step, sum_frame
 from ._threads import default_threads
 
 if TYPE_CHECKING:
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
-
     from ._automask import AutoMask
 
 
@@ -48,7 +47,7 @@ class Integrator:
 
     def __init__(
         self,
-        ai: AzimuthalIntegrator | str | os.PathLike[str],
+        ai: Geometry | str | os.PathLike[str],
         shape: Sequence[int],
         bins: int | None = None,
         *,

@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
+_inlined = njit(inline="always")
 _INT = ir.IntType(32)
 
 
@@ -48,9 +49,11 @@ def _add_pixel(typing: Any, sums: Any, into: Any, weights: Any, at: Any, value: 
 
 @intrinsic
 def _prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start loading `array[index]` into the cache. Past the end it does nothing."""
+    """Start caching `array.flat[index]`. Past the end, or for None, it does nothing."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if isinstance(array, types.NoneType):
+            return context.get_dummy_value()
         byte = ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [byte, _INT, _INT, _INT])
         call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -87,7 +90,6 @@ def sum_rows(
     bad = np.zeros(-(-width // 8) * 8, np.uint8)
     eights = bad.view(np.uint64)
     column_sum, column_count = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    quarter = width // 4
     full = flanked = 0
     for y in range(start, stop):
         row, groups, its_weights = frame[y], group[y], weights[3 * y * width :]
@@ -109,18 +111,10 @@ def sum_rows(
             column_sum[x] += value
             column_count[x] += one if good & used else zero
 
-        for x in range(quarter):
-            _prefetch(its_weights, 3 * (width + 4 * x))
-            _prefetch(row, width + 4 * x)
-            _prefetch(groups, width + 4 * x)
-            if dark is not None:
-                _prefetch(dark, (y + 1) * width + 4 * x)
-            # Neighbours often share a group, and would wait for each other's sums.
-            for part in range(4):
-                at = np.uintp(x + part * quarter)
-                _add_pixel(sums, 4 * np.intp(groups[at]), its_weights, 3 * np.intp(at), values[at])
-        for x in range(4 * quarter, width):
-            _add_pixel(sums, 4 * np.intp(groups[x]), its_weights, 3 * x, values[x])
+        done = _add_strands(sums, groups, its_weights, values, frame, dark, y, 0, 64)
+        done = _add_strands(sums, groups, its_weights, values, frame, dark, y, done, 8)
+        for x in range(done, width):
+            _add_pixel(sums, 4 * np.intp(groups[x]), its_weights, 3 * x, values[x])  # type: ignore
 
         for word in range(eights.size if any_bad else 0):
             if eights[word]:
@@ -136,6 +130,39 @@ def sum_rows(
     return full, flanked
 
 
+@_inlined
+def _add_strands(
+    sums: np.ndarray,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    values: np.ndarray,
+    frame: np.ndarray,
+    dark: np.ndarray | None,
+    y: int,
+    start: int,
+    length: int,
+) -> int:
+    """Add up a row from `start`, four strands of `length` at a time, and return where it stopped.
+
+    Neighbours often share a group, and taken in order would wait for each other's sums.
+    Meanwhile the next row is fetched.
+    """
+    width = values.size
+    stop = width - (width - start) % (4 * length)
+    for base in range(start, stop, 4 * length):
+        for x in range(length):
+            ahead = width + base + 4 * x
+            _prefetch(weights, 3 * ahead)  # type: ignore
+            _prefetch(groups, ahead)  # type: ignore
+            _prefetch(frame, y * width + ahead)  # type: ignore
+            _prefetch(dark, y * width + ahead)  # type: ignore
+            for strand in range(4):
+                at = base + x + strand * length
+                into, value = 4 * np.intp(groups[np.uintp(at)]), values[np.uintp(at)]
+                _add_pixel(sums, into, weights, 3 * at, value)  # type: ignore
+    return stop
+
+
 @_compiled
 def _empty_into(means: np.ndarray, sums: np.ndarray, counts: np.ndarray, step: int) -> None:
     for block in range(means.size):
@@ -148,7 +175,7 @@ def _empty_into(means: np.ndarray, sums: np.ndarray, counts: np.ndarray, step: i
     counts[:] = 0
 
 
-@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+@_inlined
 def _add_response(totals: np.ndarray, g: int, weights: np.ndarray, at: int) -> None:
     response = 1.0 / weights[at + 2]
     totals[g, 0] += response * weights[at]

@@ -1,19 +1,14 @@
 """pyFAI's integration matrix, repacked so that a pixel costs the same at any bin count."""
 
-from __future__ import annotations
-
 import copy
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._errors import InputError
-from ._geometry import check_geometry
+from ._geometry import Geometry, check_geometry
 from ._kernel import sum_responses
 from ._settings import MAX_BINS, IntegrationSettings
-
-if TYPE_CHECKING:
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 
 MAX_WEIGHTS = 600_000_000
 MATRIX_SETTINGS = {
@@ -61,7 +56,7 @@ class Matrix(NamedTuple):
 
 
 def build_matrix(
-    ai: AzimuthalIntegrator,
+    ai: Geometry,
     shape: tuple[int, int],
     mask: np.ndarray | None,
     flat: np.ndarray | None,
@@ -119,7 +114,7 @@ def build_matrix(
     )
 
 
-def private_copy(ai: AzimuthalIntegrator, shape: tuple[int, int]) -> AzimuthalIntegrator:
+def private_copy(ai: Geometry, shape: tuple[int, int]) -> Geometry:
     """Copy the geometry for frames of this shape, without arrays cached for an older one."""
     check_geometry(ai)
     known = ai.detector.shape
@@ -129,14 +124,16 @@ def private_copy(ai: AzimuthalIntegrator, shape: tuple[int, int]) -> AzimuthalIn
             "use the one made with this detector and binning"
         )
     fresh = copy.deepcopy(ai)
-    fresh.reset(collect_garbage=False)
     if known is None:
         fresh.detector.shape = fresh.detector.max_shape = shape
+    else:
+        fresh.detector = ai.detector  # pyFAI's copy forgets that pixels were moved,
+    fresh.parallax = ai.parallax  # and this, which also clears the cached arrays
     return fresh
 
 
 def _shadow(
-    ai: AzimuthalIntegrator, shape: tuple[int, int], settings: IntegrationSettings
+    ai: Geometry, shape: tuple[int, int], settings: IntegrationSettings
 ) -> np.ndarray | None:
     if settings.geometry != "grazing":
         return None
@@ -154,7 +151,7 @@ def _shadow(
 
 
 def _sector(
-    ai: AzimuthalIntegrator, shape: tuple[int, int], degrees: tuple[float, float] | None
+    ai: Geometry, shape: tuple[int, int], degrees: tuple[float, float] | None
 ) -> tuple[tuple[float, float] | None, np.ndarray | bool]:
     """Return the range for pyFAI, or a mask for one across ±180°, where pyFAI would stop short."""
     if degrees is None or degrees[1] - degrees[0] >= 360:
@@ -165,20 +162,18 @@ def _sector(
     return None, (ai.center_array(shape, "chi_deg") - low) % 360 > width
 
 
-def _pixels_across(ai: AzimuthalIntegrator, shape: tuple[int, int], masked: np.ndarray) -> float:
+def _pixels_across(ai: Geometry, shape: tuple[int, int], masked: np.ndarray) -> float:
     """The range of Q, in mean widths of a pixel's bounding box."""
     q, half_width = (ai.array_from_unit(shape, kind, "q_A^-1") for kind in ("center", "delta"))
     return max(float(np.ptp(q[~masked]) / (2 * half_width[~masked].mean())), 1.0)
 
 
-def _bins_of_a_pixel(ai: AzimuthalIntegrator, shape: tuple[int, int], masked: np.ndarray) -> int:
+def _bins_of_a_pixel(ai: Geometry, shape: tuple[int, int], masked: np.ndarray) -> int:
     # Averaged round a ring, a square's bounding box is 4/π times as wide as its side.
     return min(round(_pixels_across(ai, shape, masked) * 4 / np.pi) + 1, MAX_BINS)
 
 
-def _check_size(
-    ai: AzimuthalIntegrator, shape: tuple[int, int], masked: np.ndarray, bins: int
-) -> None:
+def _check_size(ai: Geometry, shape: tuple[int, int], masked: np.ndarray, bins: int) -> None:
     most = (MAX_WEIGHTS / (~masked).sum() - 1) * _pixels_across(ai, shape, masked)
     if bins > most:
         raise InputError(f"{bins} bins split these pixels too finely; use at most {int(most)}")

@@ -27,10 +27,14 @@ def compute_pdf(
     settings = settings or PDFSettings()
     amounts = tuple(sorted(parse_composition(composition).items()))
     q, intensity = _bridge_gaps(pattern)
-    transform = _transform(q.tobytes(), amounts, settings)
+    transform = _transform(q.tobytes(), amounts, settings)  # type: ignore[arg-type]
     fq = transform.reduce(intensity)
-    g = transform(fq)
-    return PDF(transform.r, g, transform.qmin, transform.qmax, transform.q, fq, dict(amounts))
+    g, formula = transform(fq), "".join(f"{symbol}{_amount(n)}" for symbol, n in amounts)
+    return PDF(transform.r, g, transform.qmin, transform.qmax, transform.q, fq, formula)
+
+
+def _amount(n: float) -> str:
+    return "" if n == 1 else np.format_float_positional(n, 8, trim="-")
 
 
 def _bridge_gaps(pattern: Pattern) -> tuple[np.ndarray, np.ndarray]:

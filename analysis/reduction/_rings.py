@@ -1,14 +1,11 @@
 """Where a calibrant's rings lie in a frame, sector by sector."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
 
-if TYPE_CHECKING:
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
+from ._geometry import Geometry
 
 SECTORS = 16
 STEPS_A_PIXEL = 2
@@ -29,7 +26,7 @@ class RingFit(NamedTuple):
 class Polar:
     """Each pixel's place in 2θ and azimuth."""
 
-    def __init__(self, ai: AzimuthalIntegrator, shape: tuple[int, int]) -> None:
+    def __init__(self, ai: Geometry, shape: tuple[int, int]) -> None:
         angle, chi = ai.center_array(shape, "2th_rad"), ai.center_array(shape, "chi_rad")
         pixel = min(ai.detector.pixel1, ai.detector.pixel2) / ai.dist
         self.step = max(pixel / STEPS_A_PIXEL, float(angle.max()) / 50_000)
@@ -99,7 +96,7 @@ def centre_of_symmetry(counts: np.ndarray) -> np.ndarray | None:
     )
     rings = np.where(good, fine - coarse, 0)
     size = [fft.next_fast_len(2 * side, real=True) for side in counts.shape]
-    overlap = np.asarray(fft.irfft2(np.square(fft.rfft2(rings, size)), size))
+    overlap = np.asarray(fft.irfft2(np.asarray(fft.rfft2(rings, size)) ** 2, size))
     if overlap.max() <= 0.25 * np.square(rings).sum():
         return None
     return np.array(np.unravel_index(overlap.argmax(), overlap.shape)) / 2

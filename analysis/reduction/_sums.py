@@ -47,7 +47,8 @@ def sum_frame(
 
     def work(piece: int) -> tuple[np.ndarray, int, int]:
         both = _aligned_zeros(matrix.first.size)
-        counts = sum_rows(*pixels, *pieces[piece], step, *both, preview)
+        start, stop = pieces[piece]
+        counts = sum_rows(*pixels, start, stop, step, both[0], both[1], preview)
         return both, *counts
 
     (total, full, flanked), *others = share_work(work, len(pieces), threads)

@@ -22,8 +22,8 @@ def default_threads() -> int:
 
 def row_pieces(shape: tuple[int, ...], step: int = 1) -> list[tuple[int, int]]:
     """Cut the rows at multiples of `step`, by size alone so that threads cannot change a sum."""
-    count = min(max(round(shape[0] * shape[1] / 2**20), 1) * 2, MAX_PIECES)
-    count = count if shape[0] * shape[1] > 2**18 else 1
+    pixels = shape[0] * shape[1]
+    count = min(2 * max(round(pixels / 2**21), 1), MAX_PIECES) if pixels > 2**18 else 1
     rows = -(-shape[0] // (count * step)) * step
     return [(start, min(start + rows, shape[0])) for start in range(0, shape[0], rows)]
 

@@ -53,6 +53,7 @@ def without_text_columns(lines: list[str]) -> list[str]:
     last = [line for line in lines[-50:] if line.strip(' \t,;|"')][-5:]
     for separator in (";", "\t", "|", ",", None):
         rows = [split_cells(line, separator) for line in last]
+        rows = [cells for cells in rows if any(map(is_numbers, cells))]
         columns = enumerate(zip(*rows, strict=False))
         kept = [at for at, cells in columns if all(map(is_numbers, cells))]
         if len(kept) >= 2:

@@ -86,7 +86,7 @@ def _is_sigma(table: Table, y: int, column: int, origin: str) -> bool:
         return False
     if table.names or Path(origin).suffix.lower() == ".xye":
         return True
-    return np.count_nonzero(values < 0.3 * np.abs(table.values[:, y])) > values.size / 2
+    return bool(np.mean(values < 0.3 * np.abs(table.values[:, y])) > 0.5)
 
 
 def _refuse_other_curves(table: Table, origin: str) -> None:

@@ -71,9 +71,10 @@ def _open(path: str | os.PathLike[str]) -> Iterator[Stack]:
     except InputError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
-        cause = str(error).partition("\n")[0][:100] or type(error).__name__
+        told = isinstance(error, OSError | ValueError | EOFError)
+        cause = f" ({str(error).splitlines()[0][:100]})" if told and str(error) else ""
         raise InputError(
-            f"{name} is truncated, damaged or not an image ({cause}); copy or save it again"
+            f"{name} is truncated, damaged or not an image{cause}; copy or save it again"
         ) from error
 
 
@@ -115,6 +116,3 @@ def _open_with_fabio(path: str) -> Iterator[Stack]:
             return data
 
         yield Stack(image.nframes, read)
-
-
-from ._stacks import MAX_PIXELS as MAX_PIXELS  # noqa

@@ -34,7 +34,7 @@ def _eiger_parts(file: h5py.File) -> list[h5py.Dataset]:
     group = file.get("entry/data")
     if not isinstance(group, h5py.Group):
         return []
-    names = sorted(name for name in group if re.fullmatch(r"data_\d+", str(name)))
+    names = sorted(str(name) for name in group if re.fullmatch(r"data_\d+", str(name)))
     parts = [group.get(name) for name in names]
     for name, part in zip(names, parts, strict=True):
         if part is None:

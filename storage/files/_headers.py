@@ -18,7 +18,7 @@ _NUMBER = r"(\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)"
 
 def axis_of_label(label: str) -> str | None:
     """Return the unit that a column's label states; "q" if it says Q but not in what unit."""
-    label = _plain(label).strip(" \t#!%'\",;")
+    label = _plain(label[:200]).strip(" \t#!%'\",;")
     if re.match(rf"(pos\W*|x\W+)?({_TWO_THETA})", label) or re.fullmatch(
         r"angle(\W*deg[a-z]*\W*|\W*°\W*)?", label
     ):
@@ -42,7 +42,9 @@ def axis_of_header(header: Sequence[str]) -> str | None:
     space = re.search(r"^integrationspace *= *(qspace|twotheta)", text, re.MULTILINE)
     if space:
         return "q_A^-1" if space[1] == "qspace" else "2th_deg"
-    scanned = rf"(start|scan ?type|scan ?axis)\W+(coupled )?({_TWO_THETA})"
+    if "first column represents q values (angstroms)" in text:  # scikit-beam, and so xpdtools
+        return "q_A^-1"
+    scanned = rf"(start|first column represents|scan ?type|scan ?axis)\W+(coupled )?({_TWO_THETA})"
     return "2th_deg" if re.search(scanned, text) else None
 
 

@@ -45,10 +45,10 @@ def read_pdf(path: str | os.PathLike[str]) -> PDF:
     return PDF(r[rows], g[rows], qmin, qmax, composition=_composition(header))
 
 
-def _composition(header: str) -> dict[str, float] | None:
+def _composition(header: str) -> str | None:
     found = re.search(r"(?m)^[# ]*composition *= *(.+)", header)
     try:
-        return parse_composition(found[1]) if found else None
+        return found[1].strip() if found and parse_composition(found[1]) else None
     except InputError:
         return None  # a remark; G(r) is as good without it
 
@@ -94,6 +94,4 @@ def write_pdf(
 
 
 def _text(value: object) -> str:
-    if isinstance(value, Mapping):
-        return " ".join(f"{key}{_text(amount)}" for key, amount in value.items())
     return f"{value:.8g}" if isinstance(value, float | np.floating) else str(value)

@@ -20,7 +20,8 @@ from ._cells import (
 )
 
 SAMPLE_ROWS = 24
-MAX_TEXT_BYTES = 200_000_000
+MAX_TEXT_BYTES = 100_000_000
+MAX_LINES, MAX_LINE, MAX_CELLS = 1_010_000, 2_000_000, 20_000_000
 MAX_HEADER_LINES = 10_000
 COMMENTS = ("#", "!", "%", "'", "/*", "*/", "//")
 
@@ -55,7 +56,11 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 def parse_table(text: str, origin: str) -> Table:
     """Parse the text of a file called `origin`."""
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{origin} has over a million rows; rebin it")
     lines = plain_lines(text)
+    if max(map(len, lines)) > MAX_LINE:
+        raise InputError(f"{origin} has a line of over {MAX_LINE:,} characters; give a row a point")
     if len(_sample(lines)) < SAMPLE_ROWS and not is_numbers(text.rstrip().rpartition("\n")[2]):
         lines = without_text_columns(lines)
     sample = _sample(lines)
@@ -63,6 +68,8 @@ def parse_table(text: str, origin: str) -> Table:
         raise InputError(f"{origin} has no rows of numbers; give a table with a row a point")
     separator = find_separator(sample[len(sample) // 2 :])
     width = Counter(len(split_cells(line, separator)) for line in sample[::-1]).most_common(1)[0][0]
+    if width * len(lines) > MAX_CELLS:
+        raise InputError(f"{origin} has over {MAX_CELLS:,} numbers; split it or thin it out")
     start = _first_row(lines, separator, width)
     try:
         values = np.loadtxt(lines[start:], delimiter=separator, ndmin=2)
@@ -70,12 +77,11 @@ def parse_table(text: str, origin: str) -> Table:
         values = _untidy_rows(lines, start, separator, origin)
     header = tuple(lines[:start])
     names = _names(header, separator, values.shape[1])
-    filled = ~np.isnan(values).all(axis=0)
-    if not filled.any():
+    filled = np.flatnonzero(~np.isnan(values).all(axis=0))
+    if not filled.size:
         raise InputError(f"{origin} has no numbers; give a table with a row a point")
-    filled[np.flatnonzero(filled)[0] : np.flatnonzero(filled)[-1]] = True  # drop only margins
-    kept_names = tuple(name for name, keep in zip(names, filled, strict=False) if keep)
-    return Table(values if filled.all() else values[:, filled], header, kept_names)
+    inside = slice(filled[0], filled[-1] + 1)  # a spreadsheet's empty margins go
+    return Table(values[:, inside], header, names[inside])
 
 
 def _sample(lines: list[str]) -> list[str]:
@@ -134,8 +140,8 @@ def _names(header: tuple[str, ...], separator: str | None, width: int) -> tuple[
     """Take the last line of the header with a name for each column, joined to a row of units."""
     found: list[list[str]] = []
     for line in [line for line in header if line.strip(' \t,;|"#-=')][-2:][::-1]:
-        line = re.sub(r"^\s*(#L\b|[#!%']+) *", "", line)
-        tight = re.sub(r"\s+(?=[(\[/])|(?<=/)\s+|(?<=\b2) (?=[tTθ])", "", line)
+        line = re.sub(r"^\s*+(#L\b|[#!%']+) *", "", line)
+        tight = re.sub(r"(?<!\s)\s++(?=[(\[/])|(?<=/)\s+|(?<=\b2) (?=[tTθ])", "", line)
         splits = [split_cells(line, separator), re.split(r"\s{2,}|\t", line.strip()), tight.split()]
         names = next((cells for cells in splits if len(cells) == width), None)
         if names is None or (found and not _is_unit(found[0])):

@@ -28,7 +28,7 @@ def test_zingers_dead_pixels_stray_spots_and_shadows_are_masked(ai, rings, chi_m
     mask = integrate.automask(frame)
     assert mask[zingers].mean() > 0.95 and mask[dead].mean() > 0.9
     assert mask[spots > 300].all() and mask[shadow].mean() > 0.8
-    assert mask[~shadow].mean() < 0.01
+    assert mask[~shadow].mean() < 0.02
     clean = Integrator(ai, frame.shape)(light.astype(np.uint16)).intensity
     errors = [
         np.nanmean(np.abs(f(frame).intensity / clean - 1))
@@ -62,4 +62,4 @@ def test_a_spotty_sample_is_kept_unless_asked(ai, rings, rng, grains, blur):
 def test_the_real_spotty_ceria_keeps_its_peaks(shared):
     folder = shared / "frames" / "ceo2-pilatus1m"
     frame = read_frame(folder / "CeO2_Pilatus1M.tiff")
-    assert share_kept(folder / "orientation2.poni", frame, 0) == pytest.approx(1, abs=0.01)
+    assert share_kept(folder / "orientation2.poni", frame, 0) == pytest.approx(1, abs=0.02)

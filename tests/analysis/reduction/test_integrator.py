@@ -301,3 +301,23 @@ def test_real_frames_match_pyfai(shared, folder, light, dark, poni):
     marked = np.where(bad, -1e6, frame)
     assert_matches_pyfai(reduced.pattern, pyFAI.load(str(poni)), marked, dark=dark, dummy=-1e6)
     assert not reduced.saturated and not reduced.no_beam
+
+
+def test_parallax_is_kept(record, frame):
+    sensor = {"sensor": {"material": "Si", "thickness": 1e-3}}
+    ai = load_geometry(record | {"detector_config": sensor, "parallax": True})
+    assert ai.parallax is not None
+    assert_matches_pyfai(Integrator(ai, frame.shape, 200)(frame), ai, frame)
+
+
+def test_a_file_named_by_a_calibration_is_read_only_if_allowed(record):
+    def refuse(name):
+        raise InputError(f"{name} is out of bounds")
+
+    for names in (
+        {"splineFile": "a"},
+        {"detector_config": {"filename": "a"}},
+        {"detector": __file__},
+    ):
+        with pytest.raises(InputError, match="out of bounds"):
+            load_geometry(record | names, refuse)
