@@ -1,5 +1,6 @@
 """A composition written as chemists write it."""
 
+import math
 from collections.abc import Mapping
 
 # IUPAC's sequence for formulae, electropositive first, with H moved ahead of the non-metals.
@@ -22,15 +23,23 @@ def plain_formula(amounts: Mapping[str, float]) -> str:
     if len(counts) > 2 and counts.get("H", 0) == counts.get("O") and not _ACID_FORMERS & {*counts}:
         del counts["H"]
         groups = counts.pop("O")
-        hydroxide = "OH" if groups == 1 else f"(OH){groups:g}"
+        hydroxide = "OH" if groups == 1 else f"(OH){groups:.3g}"
     order = sorted(counts, key=lambda e: _SEQUENCE.index(e) if e in _SEQUENCE else -1)
-    return "".join(e + (f"{counts[e]:g}" if counts[e] != 1 else "") for e in order) + hydroxide
+    return "".join(e + (f"{counts[e]:.3g}" if counts[e] != 1 else "") for e in order) + hydroxide
 
 
 def _reduce(amounts: Mapping[str, float]) -> dict[str, float]:
-    least = min(amounts.values())
-    for multiple in range(1, 13):
-        counts = {e: n / least * multiple for e, n in amounts.items()}
-        if all(abs(n - round(n)) <= min(0.015 * n, 0.06) for n in counts.values()):
-            return {e: round(n) for e, n in counts.items()}
-    return {e: round(n, 2) for e, n in amounts.items()}
+    """From the contents of a cell to those of a formula unit."""
+
+    def whole(n: float) -> bool:
+        return abs(n - round(n)) <= 0.015 * n
+
+    if len(amounts) == 2:  # such as γ-alumina, with 21⅓ cations to 32 anions
+        for multiple in (1, 2, 3):
+            counts = [n / min(amounts.values()) * multiple for n in amounts.values()]
+            if all(map(whole, counts)) and max(counts) < 6.5:
+                return dict(zip(amounts, map(round, counts), strict=True))
+    # Elements that share a site add up to a whole number.
+    shared = sum(n for n in amounts.values() if not whole(n))
+    units = math.gcd(*(round(n) for n in (*amounts.values(), shared) if whole(n))) or 1
+    return {e: (round(n) if whole(n) else n) / units for e, n in amounts.items()}

@@ -32,7 +32,9 @@ def build_network(architecture: Architecture, phases: int) -> nn.Sequential:
         layers += [nn.BatchNorm1d(size), nn.ReLU()] * architecture.modern
         layers.append(nn.Dropout(architecture.dropout))
         width = size
-    network = nn.Sequential(*layers, nn.Linear(width, phases * architecture.levels))
+    output = nn.Linear(width, phases * architecture.levels)
+    nn.init.constant_(output.bias, -3.0)  # most phases are absent from most patterns
+    network = nn.Sequential(*layers, output)
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
@@ -81,7 +83,7 @@ class Network:
             self.architecture = Architecture(**description["architecture"])
             self.phases: int = description["phases"]
             """It knows the library's first so many phases."""
-            # No memory, and none of the caller's random numbers, go on weights about to be replaced.
+            # Spend no time, and none of the caller's random numbers, on first weights.
             with torch.device("meta"):
                 self.module = build_network(self.architecture, self.phases).eval()
             self.module.load_state_dict(load_file(library.folder / WEIGHTS), assign=True)

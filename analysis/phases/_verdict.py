@@ -38,7 +38,7 @@ def judge(fit: Fit) -> Verdict:
 
 
 def _doubtful(fit: Fit) -> list[float]:
-    """The main peak of each phase that is both strained far and a poor fit: it may be a relative."""
+    """The main peak of each phase that is far strained and fits poorly: it may be a relative."""
     return [
         float(fit.data.q[np.argmax(curve)])
         for entry, theta, curve, error in zip(

@@ -1,0 +1,198 @@
+"""The tables of Lee et al. (2020), on the `sr-li-al-o` library, at a size of your choosing.
+
+    python -m benchmarks.papers.lee --mixtures 600000 --tests 100000 --device cuda
+
+Accuracy is counted per constituent, as in the paper: of the n phases in a mixture, how many are
+among the n highest outputs (and, for fractions, at the right level).
+"""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from phasewatch.analysis import Pattern
+from phasewatch.analysis.phases import (
+    ARCHITECTURES,
+    PhaseFinder,
+    PhaseSettings,
+    build_network,
+    load_library,
+    torch_device,
+)
+from phasewatch.training.phases import LeeMixtures, learn, predict, targets
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+
+OUTSIDERS = Path(__file__).parents[3] / "shared" / "data" / "structures" / "outsiders"
+# Architecture, data set, levels of height fraction, and the paper's accuracy in percent.
+NETWORKS = {
+    "identification": [
+        ("cnn_2", "fixed", 1, 99.60),
+        ("cnn_3", "fixed", 1, 100),
+        ("cnn_3", "random", 1, 100),
+        ("cnn_3", "small-random", 1, 99.76),
+    ],
+    "three-levels": [
+        (f"cnn_{depth}f", "fixed", 3, paper)
+        for depth, paper in enumerate((94.39, 97.19, 97.64, 98.08, 98.13), start=2)
+    ],
+    "finer-levels": [
+        *[(name, "fixed", 4, None) for name in ("cnn_2f", "cnn_3f", "cnn_6f")],
+        ("cnn_2f", "fixed", 5, 77.65),
+        ("cnn_3f", "fixed", 5, 92.44),
+        ("cnn_6f", "fixed", 5, 94.76),
+        ("cnn_3i", "fixed", 5, None),
+        ("cnn_6i", "fixed", 5, 95.90),
+    ],
+}
+TABLES = ("phasewatch", *NETWORKS, "novelty", "baselines")
+
+
+def per_constituent(outputs, wanted):
+    ranks = np.argsort(np.argsort(-outputs, axis=1), axis=1)
+    return 100 * np.mean((ranks < wanted.sum(axis=1, keepdims=True))[wanted > 0])
+
+
+def scaled(patterns):
+    """To a greatest height of 10, at which these networks start to learn soonest."""
+    return (10 * patterns / patterns.max(axis=1, keepdims=True)).astype(np.float32)
+
+
+def novelty_index(outputs, constituents=3):
+    """The least cross-entropy that any labelling of so many phases could give.
+
+    That labelling is always the highest outputs', so none of the others need be tried.
+    """
+    ordered = np.sort(np.clip(outputs.astype(float), 1e-12, 1 - 1e-12), axis=1)
+    absent, present = np.split(ordered, [-constituents], axis=1)
+    return -(np.log(present).sum(axis=1) + np.log1p(-absent).sum(axis=1)) / outputs.shape[1]
+
+
+class Study:
+    def __init__(self, mixtures, tests, device):
+        self.mixtures, self.tests, self.device = mixtures, tests, torch_device(device)
+        self.library = load_library("sr-li-al-o")
+        self.sources = {
+            n: LeeMixtures(self.library, n) for n in ("fixed", "random", "small-random")
+        }
+        self.cnn_3 = None
+
+    def held_out(self, dataset):
+        """The test mixtures, in pieces that fit in memory."""
+        rng = np.random.default_rng(2020)
+        for done in range(0, self.tests, 5000):
+            yield self.sources[dataset](min(5000, self.tests - done), rng)
+
+    def train(self, name, dataset, levels):
+        torch.manual_seed(0)
+        architecture = ARCHITECTURES[name].model_copy(update={"levels": levels})
+        network = build_network(architecture, len(self.library.classes)).to(self.device)
+
+        def source(count, rng):
+            patterns, heights = self.sources[dataset](count, rng)
+            return scaled(patterns), heights
+
+        count = self.mixtures * 183_521 // 800_942 if dataset == "small-random" else self.mixtures
+        learn(network, source, count, levels, rate=5e-4)
+        if (name, dataset) == ("cnn_3", "fixed"):
+            self.cnn_3 = network
+        return network
+
+    def networks(self, table):
+        for name, dataset, levels, paper in NETWORKS[table]:
+            network = self.train(name, dataset, levels)
+            pairs = [
+                (predict(network, scaled(x)), targets(h, levels)) for x, h in self.held_out(dataset)
+            ]
+            outputs, wanted = map(np.concatenate, zip(*pairs, strict=True))
+            yield f"{name}, {dataset}, {levels} level(s)", per_constituent(outputs, wanted), paper
+
+    def phasewatch(self):
+        """The shipped bundle with its fit, which is not told how many phases there are."""
+        finder, names = PhaseFinder(PhaseSettings(model="sr-li-al-o")), self.library.names
+        found, true = [], []
+        for patterns, heights in self.held_out("fixed"):
+            true += list(heights)
+            for y in patterns:
+                result = finder(
+                    Pattern(self.sources["fixed"].q, y, None, 1.54059, None, "reflection")
+                )
+                shares = {phase.name: phase.height_fraction for phase in result.phases}
+                found.append([shares.get(name, 0) for name in names])
+        found, true = np.array(found), np.array(true)
+        for levels, paper in ((1, 100), (3, 98.13), (4, None), (5, 95.90)):
+            # Of the phases named, only as many count as there are constituents.
+            outputs = targets(found, levels) * (1 + np.repeat(found, levels, axis=1))
+            wanted = targets(true, levels)
+            ranks = np.argsort(np.argsort(-outputs, axis=1), axis=1)
+            right = (ranks < wanted.sum(axis=1, keepdims=True)) & (outputs > 0)
+            yield f"network and fit, {levels} level(s)", 100 * right[wanted > 0].mean(), paper
+        yield "network and fit, exact sets", 100 * np.mean(((found > 0) == (true > 0)).all(1)), None
+
+    def novelty(self):
+        network = self.cnn_3 or self.train("cnn_3", "fixed", 1)
+        with tempfile.TemporaryDirectory() as folder:
+            for path in OUTSIDERS.glob("[BC]aO_*.cif"):
+                shutil.copy(path, folder)
+            wider = load_library("sr-li-al-o", Path(folder))
+        source, rng = LeeMixtures(wider, "random"), np.random.default_rng(0)
+        finder = PhaseFinder(PhaseSettings(model="sr-li-al-o"))
+        for pair, paper in (
+            ("Li2O SrO", "1e-6"),
+            ("BaO SrO", "1e-3 to 0.1"),
+            ("BaO CaO", "higher"),
+        ):
+            phases = [wider.index(name) for name in (*pair.split(), "Al2O3_corundum")]
+            heights = 0.1 + 0.7 * rng.dirichlet(np.ones(3), 10)
+            patterns = np.array(
+                [source.mix(dict(zip(phases, h, strict=True)), rng) for h in heights]
+            )
+            index = np.median(novelty_index(predict(network, scaled(patterns))))
+            yield f"{pair} Al2O3: median novelty index", index, paper
+            results = [
+                finder(Pattern(source.q, y, None, 1.54059, None, "reflection")) for y in patterns
+            ]
+            yield f"{pair} Al2O3: unknown phase, of 10", sum(r.unknown_phase for r in results), None
+
+    def baselines(self):
+        """One output a phase. The paper's one class a combination needs far more data."""
+        count = min(self.mixtures * 183_521 // 800_942, 20_000)
+        x, heights = self.sources["small-random"](count, np.random.default_rng(1))
+        tests, truth = next(self.held_out("small-random"))
+        x, tests, present = scaled(x), scaled(tests), heights > 0
+        for name, model, paper in (
+            ("KNN, 5 neighbours", KNeighborsClassifier(5, weights="distance"), None),
+            ("random forest, 100 trees", RandomForestClassifier(100, random_state=0), 87.63),
+        ):
+            outputs = np.array([p[:, -1] for p in model.fit(x, present).predict_proba(tests)]).T
+            yield name, per_constituent(outputs, truth > 0), paper
+        gamma = 1 / (x.shape[1] * x.var())
+        among, between = rbf_kernel(x, gamma=gamma), rbf_kernel(tests, x, gamma=gamma)
+        machines = (SVC(C=10, kernel="precomputed").fit(among, column) for column in present.T)
+        outputs = np.array([machine.decision_function(between) for machine in machines]).T
+        yield "SVM, radial kernel", per_constituent(outputs, truth > 0), None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--mixtures", type=int, default=20_000, help="to train each network on")
+    parser.add_argument("--tests", type=int, default=1000, help="held-out mixtures")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    options = parser.parse_args()
+    study = Study(options.mixtures, options.tests, options.device)
+    for table in options.tables:
+        print(f"\n{table:46} {'here':>8}  paper")
+        for what, ours, paper in (
+            study.networks(table) if table in NETWORKS else getattr(study, table)()
+        ):
+            print(f"{what:46} {ours:8.4g}  {paper or ''}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
