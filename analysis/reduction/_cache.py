@@ -63,7 +63,11 @@ def _identity(geometry: Geometry | str | os.PathLike[str]) -> list[object]:
         # Importing pyFAI takes longer than all the rest, so avoid it unless other files matter.
         if not re.search(r"spline|filename|[/\\]|\.(h5|nxs)", str(entries), re.IGNORECASE):
             return [entries]
-        return _identity(load_geometry(geometry))
+        geometry = load_geometry(geometry)
+    return _described(geometry)
+
+
+def _described(geometry: Geometry) -> list[object]:
     detector = geometry.detector
     return [
         geometry_record(geometry),

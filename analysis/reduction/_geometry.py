@@ -45,7 +45,9 @@ def load_geometry(
         }
         if str(record.get("parallax")).lower() == "true":
             config["parallax"] = True
-        ai = AzimuthalIntegrator().set_config(config)
+        ai = AzimuthalIntegrator()
+        ai.auto_gc = False  # a full collection would stall every other thread
+        ai.set_config(config)
     except InputError:
         raise
     except (ValueError, TypeError, RuntimeError, AttributeError, LookupError) as error:

@@ -124,6 +124,7 @@ def private_copy(ai: Geometry, shape: tuple[int, int]) -> Geometry:
             "use the one made with this detector and binning"
         )
     fresh = copy.deepcopy(ai)
+    fresh.auto_gc = False  # a full collection would stall every other thread
     if known is None:
         fresh.detector.shape = fresh.detector.max_shape = shape
     else:

@@ -29,12 +29,8 @@ def compute_pdf(
     q, intensity = _bridge_gaps(pattern)
     transform = _transform(q.tobytes(), amounts, settings)  # type: ignore[arg-type]
     fq = transform.reduce(intensity)
-    g, formula = transform(fq), "".join(f"{symbol}{_amount(n)}" for symbol, n in amounts)
-    return PDF(transform.r, g, transform.qmin, transform.qmax, transform.q, fq, formula)
-
-
-def _amount(n: float) -> str:
-    return "" if n == 1 else np.format_float_positional(n, 8, trim="-")
+    g = transform(fq)
+    return PDF(transform.r, g, transform.qmin, transform.qmax, transform.q, fq, dict(amounts))
 
 
 def _bridge_gaps(pattern: Pattern) -> tuple[np.ndarray, np.ndarray]:

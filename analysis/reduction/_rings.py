@@ -49,19 +49,19 @@ def fit_rings(cake: np.ndarray, expected: np.ndarray, tolerance: float = 1.0) ->
     """Compare the first few rings with `expected`, their ascending positions in steps."""
     gaps = np.diff(expected, prepend=0, append=np.inf)
     rooms = np.minimum(np.minimum(gaps[:-1], gaps[1:]) / 2, SEARCH_PIXELS * STEPS_A_PIXEL)
-    arcs: list[tuple[float, float]] = []
+    arcs: list[tuple[float, float, float]] = []
     rings = 0
     for position, room in zip(expected, rooms, strict=True):
         start, stop = round(position - room), round(position + room) + 1
-        if room < 2 * STEPS_A_PIXEL or stop > cake.shape[1] or rings == RINGS:
+        if room < 1.25 * STEPS_A_PIXEL or stop > cake.shape[1] or rings == RINGS:
             continue
         peaks = [_peak(arc) for arc in cake[:, start:stop] if np.isfinite(arc).all()]
-        arcs += [(abs(start + centre - position), width) for centre, width in peaks]
+        arcs += [(abs(start + centre - position), width, room) for centre, width in peaks]
         rings += bool(peaks)
     if not arcs:
         return RingFit(0.0, np.inf, 0)
-    offsets, widths = np.array(arcs).T / STEPS_A_PIXEL
-    close = offsets <= max(tolerance, float(np.median(widths)) / 4)
+    offsets, widths, rooms = np.array(arcs).T / STEPS_A_PIXEL
+    close = offsets <= np.minimum(max(tolerance, float(np.median(widths)) / 4), rooms / 2)
     return RingFit(float(close.mean()), float(np.median(offsets)), rings)
 
 

@@ -45,10 +45,10 @@ def read_pdf(path: str | os.PathLike[str]) -> PDF:
     return PDF(r[rows], g[rows], qmin, qmax, composition=_composition(header))
 
 
-def _composition(header: str) -> str | None:
+def _composition(header: str) -> dict[str, float] | None:
     found = re.search(r"(?m)^[# ]*composition *= *(.+)", header)
     try:
-        return found[1].strip() if found and parse_composition(found[1]) else None
+        return parse_composition(found[1]) if found else None
     except InputError:
         return None  # a remark; G(r) is as good without it
 
@@ -76,7 +76,6 @@ def write_pdf(
         x, y = pdf.q[pdf.q > 0], pdf.fq[pdf.q > 0]
         y = y / x + 1 if kind == "sq" else y
     entries = {
-        # PDFgui takes the radiation to be X-rays when it finds that program's name.
         "version": "phasewatch, format 1, in the layout of PDFgetX3",
         "outputtype": kind,
         "mode": "xray",
@@ -94,4 +93,7 @@ def write_pdf(
 
 
 def _text(value: object) -> str:
+    if isinstance(value, Mapping):
+        amounts = (np.format_float_positional(float(n), 8, trim="-") for n in value.values())
+        return " ".join(symbol + amount for symbol, amount in zip(value, amounts, strict=True))
     return f"{value:.8g}" if isinstance(value, float | np.floating) else str(value)

@@ -36,7 +36,7 @@ def test_a_frame_becomes_a_pattern_and_then_g(run):
     assert (status, json.loads(out)["outputs"]) == (0, ["out/a.gr", "a.sq"])
     pdf = read_pdf("out/a.gr")
     assert pdf.r[pdf.g.argmax()] == pytest.approx(2.5, abs=0.02)
-    assert (pdf.qmax, pdf.composition) == (18, "Ni")
+    assert (pdf.qmax, pdf.composition) == (18, {"Ni": 1})
     assert "below zero" in run("pdf a.xye --composition Ni --background a.xye --scale 2")[2]
 
 

@@ -134,7 +134,7 @@ def test_a_written_pattern_reads_back_whole(tmp_path, suffix, unit):
 
 def test_a_written_pdf_reads_back_and_is_not_mistaken_for_a_pattern(tmp_path):
     r, q = np.linspace(0, 5, 11), np.linspace(1, 20, 5)
-    pdf = PDF(r, np.sin(r), 1.0, 20.0, q, 2 * q, "CeO2")
+    pdf = PDF(r, np.sin(r), 1.0, 20.0, q, 2 * q, {"Ce": 1.0, "O": 2e-5})
     for suffix in (".gr", ".sq", ".fq"):
         write_pdf(tmp_path / f"a{suffix}", pdf, {"qmaxinst": 25, "inputfile": "a\n1 2"})
     back = read_pdf(tmp_path / "a.gr")
