@@ -10,6 +10,7 @@ from ._transform import Q
 _MODEL_ERROR = 0.04  # of the rms signal
 _SOLVENT_Q = 2.3  # Å⁻¹: below it the solvent, restructured or badly subtracted, rivals the cluster
 _SHELLS, _SHELL_WIDTH = (1.5, 2.3, 3.1, 3.9, 4.7), 0.35  # Å
+_HALOS, _HALO_WIDTH = (1.4, 1.8, 2.2, 2.6, 3.0), 0.22  # Å⁻¹
 _NOISE_SMOOTHING = 2.0  # Å⁻¹
 
 
@@ -29,8 +30,13 @@ class Band:
             [glass, glass * q**2, np.gradient(glass) * q, surrounding("organic matter", q)]
         )
         """Rows that span glass, with its width and bond length free, and polymers and solvents."""
-        self.solvation = np.sin(np.outer(_SHELLS, q)) * np.exp(-0.5 * (_SHELL_WIDTH * q) ** 2)
+        self.shells = np.sin(np.outer(_SHELLS, q)) * np.exp(-0.5 * (_SHELL_WIDTH * q) ** 2)
         """Rows that span the broad features which a shell of solvent adds below 5 Å."""
+        halos = np.exp(-0.5 * ((q - np.array(_HALOS)[:, None]) / _HALO_WIDTH) ** 2)
+        rows = np.vstack([self.shells, halos, glass])
+        _, sizes, shapes = np.linalg.svd(rows - rows @ self.blind.T @ self.blind, False)
+        self.solvation = shapes[sizes > 0.1]
+        """Rows that span those, the halo of a liquid (ripples in r) and a trace of glass."""
         smooth = np.exp(-0.5 * ((q[:, None] - q) / _NOISE_SMOOTHING) ** 2)
         smooth[:, :5] = 0  # the ripple from Qmin never dies out, and is no noise
         self.smooth = (smooth / smooth.sum(axis=1, keepdims=True)).astype(np.float32)

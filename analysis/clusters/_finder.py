@@ -32,9 +32,15 @@ Others = Mapping[str, PDF | Pattern] | None
 
 
 @lru_cache(maxsize=4)
-def _offered(bundle: Bundle, metals: frozenset[str], reach: float) -> tuple[np.ndarray, Library]:
+def _offered(
+    bundle: Bundle, metals: frozenset[str], excluded: frozenset[int], reach: float
+) -> tuple[np.ndarray, Library]:
     """The clusters of these metals (all, if none): their places, and their tables."""
-    places = [n for n, c in enumerate(bundle.clusters) if not metals or set() < c.metals <= metals]
+    places = [
+        n
+        for n, cluster in enumerate(bundle.clusters)
+        if n not in excluded and (not metals or set() < cluster.metals <= metals)
+    ]
     clusters = [bundle.clusters[n] for n in places]
     return np.array(places, int), Library(
         clusters, bundle.modes[places], cast(Probe, bundle.probes[0]), reach
@@ -49,6 +55,9 @@ class ClusterFinder:
         self.bundle = load_bundle(self.settings.model)
         self.digest = self.bundle.digest
         self._grid: Grid | None = None
+        self._excluded = frozenset(map(self.bundle.index, self.settings.exclude))
+        if len(self._excluded) == len(self.bundle.clusters):
+            raise InputError("every cluster is excluded; leave one in at least")
         for symbol in self.settings.metals or ():
             if not metals_among([symbol]):
                 raise InputError(f"{symbol} is not a metal; list only metals, such as W or Mo")
@@ -106,14 +115,14 @@ class ClusterFinder:
         if spectrum is None:
             return _nothing(grid, "G(r) is zero everywhere"), Memory()
         metals = _metals_of(pdf.composition or ()) if named is None else named
-        places, library = _offered(self.bundle, metals, grid.reach)
+        places, library = _offered(self.bundle, metals, self._excluded, grid.reach)
         made_of, reason = " or ".join(sorted(metals)), ""
         if not len(places):
             reason = f"the catalogue has no cluster of {made_of} alone"
             if named is not None:
                 return _nothing(grid, reason), Memory()
             # A header can be stale, and another metal's cluster still suggests the shape.
-            places, library = _offered(self.bundle, frozenset(), grid.reach)
+            places, library = _offered(self.bundle, frozenset(), self._excluded, grid.reach)
         classifier = self.bundle.forest.probabilities(self._features(pdf, spectrum, others))[places]
         top, most = self.settings.top, 1 if reason else self.settings.max_components
         search = Search(library, spectrum, memory.members)

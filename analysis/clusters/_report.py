@@ -12,6 +12,7 @@ from ._search import Fit, Search
 from ._spectrum import HIGHEST_QMIN, Grid
 from ._transform import Q_STEP, Q, to_r
 
+_BEAMSTOP_Q = 0.6  # Å⁻¹: a file may claim a lower Qmin than its detector saw
 _TIED = 6.0  # of cost: odds of 20 to 1
 
 
@@ -30,8 +31,8 @@ def report(
     parameters = np.concatenate([*(fit.parameters for fit in shown), mixture.parameters])
     f = search.library.curves(ids, parameters)
     qmin = spectrum.qmin
-    if qmin is None:
-        qmin = _find_qmin(spectrum.f, f[len(shown) :].sum(axis=0))
+    if qmin is None or qmin < _BEAMSTOP_Q:
+        qmin = max(qmin or 0, _find_qmin(spectrum.f, f[len(shown) :].sum(axis=0)))
     f *= np.clip(np.minimum(Q - qmin, spectrum.qmax - Q) / Q_STEP + 0.5, 0, 1)
     curves = to_r(f, *grid.shown_stencils)
     lengths = np.linalg.norm(curves[len(shown) :], axis=1)

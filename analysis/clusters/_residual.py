@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ._search import Fit, Search
+from ._spectrum import Spectrum
 
 _CLOSE = 0.05
 
@@ -18,7 +19,8 @@ class Residual:
         outer = self.spectrum.band.outer @ (self.spectrum.y - self._parts.sum(axis=0))
         # Either estimate is too high if there is structure where it looks.
         noise = min(self.spectrum.noise, outer @ outer / len(outer) * self.spectrum.points)
-        self._signal = max(self.spectrum.power - noise, 1e-6 * self.spectrum.power, 1e-30)
+        power = (self.spectrum.dry or self.spectrum).power
+        self._signal = max(power - noise, 1e-6 * power, 1e-30)
         self.noise, self.left = noise / self._signal, fit.square / self._signal
 
     @property
@@ -33,15 +35,14 @@ class Residual:
 
     @cached_property
     def left_by_surroundings(self) -> float:
-        """What is left once solvent and container may join the fit."""
-        band = self.spectrum.band
-        rows = self._weigh(np.vstack([band.container, band.solvation]))
-        return self._left_by(np.vstack([rows, self._parts]))
-
-    @property
-    def left_by_container_alone(self) -> float:
-        """What is left if glass and organic matter replace the fit."""
-        return self._left_by(self._weigh(self.spectrum.band.container))
+        """What is left once a shell of solvent and the container may join the fit."""
+        spectrum = self.spectrum
+        rows = spectrum.seen(
+            np.vstack([spectrum.band.container, spectrum.band.shells]) * spectrum.weights
+        )
+        return (
+            spectrum.power - _explained(spectrum, np.vstack([rows, self._parts]))
+        ) / self._signal
 
     @property
     def least_share(self) -> float:
@@ -49,10 +50,15 @@ class Residual:
         lengths = np.linalg.norm(self._parts / self.spectrum.weights, axis=1)
         return lengths.min() / (lengths.sum() + 1e-30)
 
-    def _weigh(self, rows: np.ndarray) -> np.ndarray:
-        return self.spectrum.seen(rows * self.spectrum.weights)
 
-    def _left_by(self, rows: np.ndarray) -> float:
-        gram, overlaps = rows @ rows.T, rows @ self.spectrum.y
-        gram.flat[:: len(gram) + 1] += 1e-9 * gram.trace() + 1e-30
-        return (self.spectrum.power - overlaps @ np.linalg.solve(gram, overlaps)) / self._signal
+def container_share(spectrum: Spectrum) -> float:
+    """The share of the signal's power that glass and organic matter explain on their own."""
+    rows = spectrum.seen(spectrum.band.container * spectrum.weights)
+    return _explained(spectrum, rows) / max(spectrum.power - spectrum.noise, 0.5 * spectrum.power)
+
+
+def _explained(spectrum: Spectrum, rows: np.ndarray) -> float:
+    """The power that a linear fit of these rows takes out."""
+    gram, overlaps = rows @ rows.T, rows @ spectrum.y
+    gram.flat[:: len(gram) + 1] += 1e-9 * gram.trace() + 1e-30
+    return overlaps @ np.linalg.solve(gram, overlaps)

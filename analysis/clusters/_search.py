@@ -83,7 +83,7 @@ class Search:
         data = self.spectrum.y, self.spectrum.blind, self.spectrum.points
         costs, squares = refine(*self._tables, ids, parameters, *self._axes, *data)
         results = zip(costs.tolist(), squares.tolist(), starts, parameters, strict=True)
-        favour = _SOLVATED_FAVOUR if self.spectrum.solvated else _FAVOUR
+        favour = _SOLVATED_FAVOUR if self.spectrum.dry else _FAVOUR
         fits = (
             Fit(cost - favour * len(self.favoured.intersection(group)), square, group, p)
             for cost, square, (group, _), p in results

@@ -16,5 +16,7 @@ class ClusterSettings(Settings):
     """How many candidates are reported."""
     metals: tuple[str, ...] | None = None
     """Offer only clusters of these metals. By default the sample's; an empty list allows all."""
+    exclude: tuple[str, ...] = ()
+    """The names of clusters that are never offered."""
     max_components: int = Field(3, ge=1, le=3)
     """The most clusters in a mixture."""

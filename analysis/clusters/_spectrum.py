@@ -44,6 +44,7 @@ class Grid:
         dr = np.gradient(r)
         tail *= np.sqrt((fade**2 @ dr) / (tail**2 @ dr))
         self.windows = np.array([fade, tail, bell]) * dr
+        self.tail = tail**2 / (tail @ tail)
         self.stencils = stencils(r)
         self.shown = slice(*np.searchsorted(self.r, [R_MIN - 1e-6, min(R_MAX, self.reach) + 1e-6]))
         inner = slice(self.shown.start - self.used.start, self.shown.stop - self.used.start)
@@ -76,11 +77,11 @@ class Spectrum:
     """The share of ‖G‖² that is."""
     points: float
     """How many of the points are independent."""
-    solvated: bool = False
-    """Whether `blind` takes in the solvation shell."""
+    dry: "Spectrum | None" = None
+    """If `blind` takes in the solvent, the spectrum in which it does not."""
 
     def solvate(self) -> "Spectrum":
-        """The same data, blind to whatever a shell of solvent could have added."""
+        """The same data, blind to whatever the solvent and a trace of glass could have added."""
         shells = _orthonormalise(self.seen(self.band.solvation * self.weights)).astype(np.float32)
         y, points = self.y - (shells @ self.y) @ shells, self.points - len(shells)
         return replace(
@@ -90,7 +91,7 @@ class Spectrum:
             power=float(y @ y),
             noise=self.noise * points / self.points,
             points=points,
-            solvated=True,
+            dry=self,
         )
 
     def seen(self, weighted: np.ndarray) -> np.ndarray:
@@ -122,8 +123,7 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
     band = band_of(first, last, grid.low, grid.reach)
     signal = f[band.points] - (band.blind @ f[band.points]) @ band.blind
     noise = np.pi / 2 * np.vecdot(band.smooth, np.abs(tail[band.points], dtype=np.float32)) ** 2
-    total = signal @ signal + 1e-30
-    weights = (noise + band.model_error * (total / len(signal))) ** -0.5
+    weights = (noise + band.model_error * (signal @ signal / len(signal)) + 1e-30) ** -0.5
     blind = _orthonormalise(band.blind * weights)
     y = signal * weights
     y -= (blind @ y) @ blind
@@ -134,7 +134,7 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
         *(y.astype(np.float32), weights.astype(np.float32), blind.astype(np.float32)),
         power=float(y @ y),
         noise=float(noise @ weights**2) * visible,
-        unweighted_noise=float(noise.sum() / total) * visible,
+        unweighted_noise=float(grid.tail @ g[grid.used] ** 2 / np.mean(g[grid.shown] ** 2)),
         points=points * visible,
     )
 
@@ -157,7 +157,7 @@ def _find_qmax(f: np.ndarray, nyquist: float) -> float:
     """Where F(Q) ends: its sharpest fall, or the limit of the grid if it has none."""
     power = np.cumsum(f[nyquist > Q] ** 2)
     width = int(1.5 / Q_STEP)
-    ends = np.arange(int(6 / Q_STEP), len(power) - 8)
+    ends = np.arange(int(min(10, 0.8 * nyquist) / Q_STEP), len(power) - 8)
     below = (power[ends] - power[ends - width]) / width
     above = (power[-1] - power[ends + 4]) / (len(power) - ends - 5)
     fall = below / (above + 1e-3 * below + 1e-9 * power[-1] / len(power) + 1e-300)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ._fit import U
-from ._residual import Residual
+from ._residual import Residual, container_share
 from ._search import Fit, Search
 
 # Of cost. The best of the catalogue gains about 15 from noise alone.
@@ -17,7 +17,8 @@ _WORTH_A_SEARCH, _TO_STAY, _TO_JOIN = 8.0, 14.0, 22.0
 _LEAST_SHARE, _LARGE_SHARE = 0.04, 0.21
 _LEAST_GAIN, _LARGE_GAIN = 0.003, 0.02
 _MOST_MISFIT = 0.07
-_GOOD_RW, _MOST_RW = 0.25, 0.55  # without noise
+# Rw without noise. The more clusters, the more easily they mimic something else.
+_GOOD_RW, _MOST_RW = 0.25, {1: 0.5, 2: 0.38, 3: 0.28}
 
 
 def promises_more(search: Search, residual: Residual) -> bool:
@@ -41,13 +42,14 @@ def is_solvated(solvated: Search, dry: Residual, singles: Sequence[Fit], was: bo
     """
     square = min(fit.square for fit in solvated.fit([fit.start for fit in singles[:6]]))
     if len(dry.fit.ids) > 1:
-        if square < dry.fit.square:
+        if square < dry.fit.square * (1 - _TO_STAY / dry.spectrum.points):
             return True  # one cluster and its solvent do better than the mixture
         square = solvated.fit([dry.fit.start])[0].square
     share = 1 - square / dry.fit.square
+    cost = share * dry.spectrum.points - len(dry.spectrum.band.solvation)
     if was:
-        return share * dry.spectrum.points > _WORTH_A_SEARCH
-    return share * dry.spectrum.points > _TO_JOIN and share * dry.left > 2 * _LEAST_GAIN
+        return cost > 0
+    return cost > _TO_STAY and share * dry.left > 2 * _LEAST_GAIN
 
 
 def may_be_solvated(dry: Residual) -> bool:
@@ -90,18 +92,20 @@ def is_still_there(larger: Residual, smaller: Residual) -> bool:
 
 def doubt(residual: Residual, rw: float) -> str:
     """Why this fit does not explain the data, or nothing if it does."""
-    if residual.fit.square > 0.5 * residual.spectrum.power or rw > 0.85:
+    spectrum = residual.spectrum
+    if residual.fit.square > (0.7 if spectrum.dry else 0.5) * spectrum.power or rw > 0.85:
         return "no cluster shows: the sample is crystalline, or the signal is noise"
-    rw = np.sqrt(max(rw**2 - residual.spectrum.unweighted_noise, 0))
+    rw = np.sqrt(max(rw**2 - spectrum.unweighted_noise, 0))
     # Silica is much like a dichromate or a divanadate, so those have to fit well.
-    if rw > _GOOD_RW and residual.left_by_container_alone - residual.noise < 0.2:
+    if rw > _GOOD_RW and container_share(spectrum.dry or spectrum) > 0.8:
         return "it looks like glass or solvent, not a cluster; subtract the background"
     poor = residual.misfit > _MOST_MISFIT
-    if rw > _MOST_RW or (poor and residual.left_by_surroundings - residual.noise > _MOST_MISFIT):
+    poor = poor and residual.left_by_surroundings - residual.noise > _MOST_MISFIT
+    if poor or rw > _MOST_RW[len(residual.fit.ids)]:
         return "no cluster of the catalogue explains it"
     return ""
 
 
 def _least_gain(residual: Residual) -> float:
     """Data that show their solvent have other flaws too, for a false cluster to patch."""
-    return 3 * _LEAST_GAIN if residual.spectrum.solvated else _LEAST_GAIN
+    return 3 * _LEAST_GAIN if residual.spectrum.dry else _LEAST_GAIN
