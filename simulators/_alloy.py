@@ -28,7 +28,7 @@ def simulate_alloy(points: int = 400) -> Spread:
     shares = {BCC: bcc, FCC: np.isin(labels, (1, 3)) * (1 - bcc), HCP: labels == 2}
     strains = {BCC: -0.015 * cobalt, FCC: 0.02 * iron + 0.005 * cobalt, HCP: 0.015 * iron}
 
-    q = np.linspace(0.1, 6.5, 1600)
+    q = np.linspace(0.1, 9, 2000)
     glass = 150 * np.exp(-0.5 * ((q - 3.1) / 0.3) ** 2)
     intensity = 40 + 90 * np.exp(-q / 2.5) + np.outer(labels == 4, glass)
     for name, share in shares.items():

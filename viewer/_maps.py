@@ -31,7 +31,10 @@ def map_figure(
         places, outline, layout = _composition_plane(np.asarray(composition, float), elements)
     else:
         places, outline = np.asarray(xy, float), []
-        layout = {"xaxis": axis("x", constrain="domain"), "yaxis": axis("y", scaleanchor="x")}
+        layout = {
+            "xaxis": axis("x", constrain="domain"),
+            "yaxis": axis("y", scaleanchor="x", constrain="domain"),
+        }
     sure = np.ones(len(regions)) if confidence is None else np.asarray(confidence, float)
     size = float(np.clip(260 / np.sqrt(len(regions)), 2, 16))
 
@@ -62,7 +65,8 @@ def map_figure(
             "opacity": np.clip(1.5 * sure[members] - 0.4, 0.2, 1).round(2),
             "line": {"width": 0},
         }
-        hover = f"point %{{customdata[0]}}<br>{label}<br>confidence %{{customdata[1]:.2f}}<extra></extra>"
+        hover = f"point %{{customdata[0]}}<br>{label}<br>confidence %{{customdata[1]:.2f}}"
+        hover += "<extra></extra>"
         data = np.column_stack([members, sure[members].round(3)]).tolist()
         traces.append(
             points(members, name=label, marker=marker, customdata=data, hovertemplate=hover)
@@ -101,7 +105,9 @@ def exploration_figure(final: Spec, taken: Spec, scores: Mapping[str, Sequence[f
         for index, (name, curve) in enumerate(scores.items())
     ]
     learning = figure(
-        lines, xaxis=axis("points measured"), yaxis=axis("Fowlkes–Mallows score", range=[0, 1.02])
+        lines,
+        xaxis=axis("points measured"),
+        yaxis=axis("Fowlkes–Mallows score", range=[0, 1.02], domain=[0.2, 0.85]),
     )
     panels = {
         "Phase map": final,
@@ -112,7 +118,7 @@ def exploration_figure(final: Spec, taken: Spec, scores: Mapping[str, Sequence[f
     for index, (title, panel) in enumerate(panels.items()):
         n, domain = str(index + 1) if index else "", [index * 0.35, index * 0.35 + 0.3]
         listed = {trace.get("name") for trace in traces}
-        for trace in panel["data"]:
+        for trace in map(_smaller, panel["data"]):
             repeated = {"showlegend": False} if trace.get("name") in listed else {}
             traces.append(
                 trace
@@ -128,14 +134,19 @@ def exploration_figure(final: Spec, taken: Spec, scores: Mapping[str, Sequence[f
             "xref": "paper",
             "yref": "paper",
             "x": np.mean(domain),
-            "y": 1,
+            "y": 0.9,
             "xanchor": "center",
             "yanchor": "bottom",
         }
         titles.append({"text": f"<b>{title}</b>", "showarrow": False, **place})
     return figure(
-        traces, annotations=titles, legend={"orientation": "h", "y": -0.15}, height=520, **layout
+        traces, annotations=titles, legend={"orientation": "h", "y": 0.05}, height=520, **layout
     )
+
+
+def _smaller(trace: Spec) -> Spec:
+    marker = trace.get("marker")
+    return trace | {"marker": marker | {"size": 0.75 * marker["size"]}} if marker else trace
 
 
 def _composition_plane(

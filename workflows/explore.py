@@ -7,9 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from ..analysis import InputError, Pattern
+from ..analysis import InputError
 from ..analysis.regions import AgentSettings, Spread
 from ..callbacks import LiveAnalysis
 from ..profiles import load_profile
@@ -29,7 +27,6 @@ def explore(
     The results go to `store`, a folder or a server, and without one are thrown away. `watch` gets
     each decision. The agent sees neither the labels nor a pattern that it has not measured.
     """
-    q = spread.q
     if (settings.regions or 1) > len(spread.points):
         raise InputError(f"{len(spread.points)} points cannot make {settings.regions} regions")
     with ExitStack() as stack:
@@ -43,13 +40,8 @@ def explore(
         from .. import agents, simulators
         from ._engine import command_engine
 
-        stage = simulators.XYStage(x_limits=(0, 0), y_limits=(0, 0))
-        wafer = simulators.WaferSample(spread, lambda: (stage.x.position, stage.y.position))
-        detector = simulators.CurveDetector(
-            lambda: Pattern(
-                q, np.asarray(spread.intensity[wafer.point()], float), None, spread.wavelength
-            )
-        )
+        wafer = simulators.ReplayedSpread(spread)
+        stage, detector = wafer.stage, wafer.detector
         agent = agents.SpreadAgent(replace(spread.points, xy=wafer.xy), settings)
         engine = command_engine()
         engine.subscribe(analysis)

@@ -9,16 +9,16 @@ from scipy.spatial.distance import cdist
 
 from ._grids import evenly_chosen
 
-LENGTH = 0.6
-"""Of the Matérn 3/2 kernel, in the spread's root-mean-square radius, at 40 points or fewer."""
+LENGTH = 0.4
+"""Of the Matérn 3/2 kernel, in the spread's root-mean-square radius, up to `DENSE` points."""
+DENSE = 150
 NUGGET = 0.1
-SHARPNESS = 2.0
+SHARPNESS = 4.0
 CURIOSITY = 0.02
 """The doubt left inside a region, where an island may hide."""
 SURVEY = 12
 """So many points are spread out before any border is followed."""
 SHORTLIST = 400
-TEMPER = 1.5
 
 
 class Field:
@@ -27,7 +27,7 @@ class Field:
     def __init__(self, space: np.ndarray, measured: np.ndarray, memberships: np.ndarray) -> None:
         self._space = space
         # More points resolve finer borders.
-        self._length = LENGTH * min(1, 40 / max(len(measured), 1)) ** 0.25
+        self._length = LENGTH * min(1, DENSE / max(len(measured), 1)) ** 0.25
         cross = self._kernel(measured, slice(None))
         self._basis = cross
         self.probabilities = np.ones((len(space), 1))
@@ -65,14 +65,13 @@ class Field:
         return self._doubt * np.sqrt(self._variance)
 
     def confidence(self, labels: np.ndarray) -> np.ndarray:
-        """Return how sure each point's label is: less near a border, and far from any measurement."""
-        points = np.arange(len(labels))
+        """Return how sure each label is: less near a border, or far from any measurement."""
         # The odds that guide the search are too bold to report.
-        tempered = self.probabilities ** np.where(self._doubt > 0, 1 / TEMPER, 1)[:, None]
-        return tempered[points, labels] / tempered.sum(axis=1) * (1 - self._variance**2 / 2)
+        odds = np.where(self._doubt[:, None] > 0, np.sqrt(self.probabilities), self.probabilities)
+        return odds[np.arange(len(labels)), labels] / odds.sum(axis=1) * (1 - self._variance**4 / 2)
 
     def expecting(self, points: Sequence[int]) -> "Field":
-        """Return the field as if `points` were measured, so that a batch looks in several places."""
+        """Return the field as if `points` were measured, so that a batch spreads out."""
         after = copy(self)
         for point in points:
             row = after._covariance(np.array([point]), slice(None))

@@ -116,8 +116,8 @@ class GrowingMap:
         # Borders are measured most. Weighing points by their area keeps them from becoming regions.
         nearest = KDTree(self._space[measured]).query(self._space)[1]
         areas = np.bincount(nearest, minlength=len(measured)).clip(1)
-        groups = Neighbourhood(self._matrix, self._space[measured], areas)
-        labels = self._likeness.group(groups, self.settings.regions)
+        groups = Neighbourhood(self._matrix, self._space[measured], areas, self._likeness.gradual)
+        labels = groups.group(self.settings.regions, self._likeness.drifting)
         self._memberships = groups.memberships(labels)
         self._field = self._extend()
         everywhere = self._field.probabilities.argmax(axis=1)

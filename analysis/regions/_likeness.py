@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from .._errors import InputError
 from ._grids import evenly_chosen
 from ._measures import compare
 from ._merging import Neighbourhood
-from ._peaks import PeakFilter
+from ._peaks import SAMPLES_A_PEAK, PeakFilter
 from ._settings import MapSettings, Measure
 from ._shifts import estimate_drift
 from ._warping import warped_distances
@@ -15,8 +14,6 @@ SHIFT_COST = 0.1
 """The most that a shift within the window adds: less than a new phase would."""
 DISTINCT = 0.5
 """The silhouette from which groups count as distinct, as is usual."""
-LEAST_APART = 0.08
-"""Regions whose mean patterns are closer than this differ only by a shift, or by texture."""
 LENGTHS = ("l1", "l2", "emd", "dtw")
 
 
@@ -26,8 +23,6 @@ class Likeness:
     def __init__(
         self, q: np.ndarray, intensities: np.ndarray, space: np.ndarray, settings: MapSettings
     ) -> None:
-        if settings.window is not None and settings.measure not in (None, "nc-dtw"):
-            raise InputError(f"a window is for nc-dtw alone; leave it out with {settings.measure}")
         chosen = evenly_chosen(len(intensities), 300)
         self.peaks = PeakFilter(q, intensities)
         ratios, space = self.peaks(intensities[chosen]), space[chosen]
@@ -39,14 +34,16 @@ class Likeness:
         """How far a peak at `peaks.centre` may move, in the unit of `q`."""
         self._reach = round(self.window / step)
 
-        distinct = {
-            measure: Neighbourhood(self._compare(strong, None, measure), space).best_silhouette()
-            for measure in ("cosine", "nc-dtw")
-        }
-        self.gradual = len(chosen) >= 40 and distinct["nc-dtw"] < DISTINCT
+        plain, warped = (self._compare(strong, None, each) for each in ("cosine", "nc-dtw"))
+        distinct = Neighbourhood(warped, space).best_silhouette()
+        self.gradual = len(chosen) >= 40 and distinct < DISTINCT
         """Whether the main peaks change gradually, so that only faint ones can show borders."""
+        self.drifting = drift > SAMPLES_A_PEAK
+        """Whether peaks move by more than their width within a region."""
+        one_phase = self.drifting and not settings.regions and warped.mean() < 1.2 * SHIFT_COST
         # Warping joins a drifting region, but blurs a border where only the cell changes.
-        warp = settings.window is not None or distinct["nc-dtw"] > distinct["cosine"]
+        warp = one_phase or settings.window is not None
+        warp = warp or distinct > Neighbourhood(plain, space).best_silhouette()
         self.measure: Measure = settings.measure or ("nc-dtw" if warp else "cosine")
 
         self._scale = 1.0
@@ -76,9 +73,3 @@ class Likeness:
             rows[:, :-1], None if columns is None else columns[:, :-1], self._reach
         )
         return np.minimum(cosine, (warped + (rows[:, -1:] - others[:, -1]) ** 2) / 2 + SHIFT_COST)
-
-    def group(self, groups: Neighbourhood, regions: int | None) -> np.ndarray:
-        """Return the measured points' regions, from 0."""
-        labels = groups.cut(regions or groups.count(0 if self.gradual else LEAST_APART))
-        # In a gradient, moving points to the nearest mean drags a border away from its place.
-        return labels if self.gradual else groups.refine(labels)

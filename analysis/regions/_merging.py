@@ -7,13 +7,16 @@ import numpy as np
 from scipy.spatial import KDTree
 
 NEIGHBOURS = 6
-SIZE_POWER = 0.8
-"""Ward's criterion has 1, which would rather halve a large region than keep a small one."""
-BORDER_POWER = 0.15
-"""The say of the contrast along a border, against that between the two sides' means."""
+SHARP, GRADUAL = (0.8, 0.15), (0.55, 0.25)
+"""The powers, in the cost of a merge, of the groups' size and of the contrast along their border.
+Ward's criterion has 1 and 0, and would rather halve a large gradient than keep a small region."""
 ISLAND_PENALTY = 2.0
 DISTINCT_COST = 0.02
 LEAST_SCATTER = 0.04
+LEAST_APART = 0.08
+"""Regions whose mean patterns are closer than this differ only by a shift, or by texture."""
+ABRUPT, FAR_APART = 1.5, 0.3
+"""Where peaks drift, a border needs so many times the contrast inside, or sides so far apart."""
 MAX_REGIONS = 24
 SOFTNESS = 4.0
 """In units of the scatter. Soft memberships place a border between two measured points."""
@@ -24,9 +27,14 @@ class Neighbourhood:
     """Measured points, their dissimilarities, and the share of the spread each stands for."""
 
     def __init__(
-        self, matrix: np.ndarray, space: np.ndarray, weights: np.ndarray | None = None
+        self,
+        matrix: np.ndarray,
+        space: np.ndarray,
+        weights: np.ndarray | None = None,
+        gradual: bool = False,
     ) -> None:
         count = len(matrix)
+        self._gradual, self._powers = gradual, GRADUAL if gradual else SHARP
         self.matrix = np.asarray(matrix, float)
         self.weights = np.full(count, 1 / count) if weights is None else weights / weights.sum()
         nearest = KDTree(space).query(space, range(1, min(NEIGHBOURS + 1, count) + 1))[1]
@@ -36,24 +44,33 @@ class Neighbourhood:
         np.fill_diagonal(self._touching, 0)
 
     @cached_property
-    def _tree(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return _merge(self.matrix.copy(), self._touching.copy(), self.weights.copy())
+    def _tree(self) -> tuple[np.ndarray, ...]:
+        return _merge(self.matrix.copy(), self._touching.copy(), self.weights.copy(), self._powers)
 
-    def count(self, least_apart: float) -> int:
-        """Return the number of regions that are large or different enough to stand alone."""
-        _, costs, apart = self._tree
+    def group(self, regions: int | None, drifting: bool) -> np.ndarray:
+        """Return each point's region, from 0, making as many as stand out if not told."""
+        labels = self._cut(regions or self._count(drifting))
+        # In a gradient, moving points to the nearest mean drags a border away from its place.
+        return labels if self._gradual else self._refine(labels)
+
+    def _count(self, drifting: bool) -> int:
+        _, costs, apart, abrupt = self._tree
         scatter = max(self.weights @ self.matrix @ self.weights, LEAST_SCATTER)
-        distinct = (costs > DISTINCT_COST * np.sqrt(scatter)) & (apart > least_apart)
+        least = DISTINCT_COST * np.sqrt(scatter)
+        if self._gradual:  # Sizes are fractions, so their lower power raises every cost.
+            distinct = costs > 2 * least
+        else:
+            drift = drifting & (abrupt < ABRUPT) & (apart < FAR_APART)
+            distinct = (costs > least) & (apart > LEAST_APART) & ~drift
         return min(MAX_REGIONS, 1 + int(distinct.sum()))
 
-    def cut(self, regions: int) -> np.ndarray:
-        """Return each point's region, from 0."""
+    def _cut(self, regions: int) -> np.ndarray:
         labels = np.arange(len(self.matrix))
         for kept, joined in self._tree[0][: max(0, len(labels) - regions)][::-1]:
             labels[joined] = labels[kept]
         return np.unique(labels, return_inverse=True)[1]
 
-    def refine(self, labels: np.ndarray) -> np.ndarray:
+    def _refine(self, labels: np.ndarray) -> np.ndarray:
         """Move each point to the region that suits it best, as long as none is emptied."""
         for _ in range(8):
             moved = self._misfits(labels).argmin(axis=1)
@@ -82,7 +99,7 @@ class Neighbourhood:
     def best_silhouette(self) -> float:
         """Return the greatest mean silhouette among maps of 2 to 11 regions."""
         scores, points = [0.0], np.arange(len(self.matrix))
-        for labels in map(self.cut, range(2, min(12, len(points)))):
+        for labels in map(self._cut, range(2, min(12, len(points)))):
             sizes = np.bincount(labels)
             summed = self.matrix @ np.eye(len(sizes))[labels]
             own = summed[points, labels] / np.maximum(sizes[labels] - 1, 1)
@@ -107,8 +124,8 @@ class Neighbourhood:
 
 @numba.njit(cache=True, nogil=True)
 def _merge(
-    mean: np.ndarray, border: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    mean: np.ndarray, border: np.ndarray, weight: np.ndarray, powers: tuple[float, float]
+) -> tuple[np.ndarray, ...]:
     """Join the cheapest two groups until one is left. Return the pairs, costs and gaps.
 
     `mean` holds the mean dissimilarity of two groups' points, and `border` counts their
@@ -117,7 +134,7 @@ def _merge(
     count = len(mean)
     contrast = mean * border
     pairs = np.empty((count - 1, 2), np.int64)
-    paid, gaps = np.empty(count - 1), np.empty(count - 1)
+    paid, gaps, abrupt = np.zeros((3, count - 1))
 
     def gap(i: int, j: int) -> float:
         return max(mean[i, j] - (mean[i, i] + mean[j, j]) / 2, 1e-6)
@@ -126,7 +143,7 @@ def _merge(
         apart = gap(i, j)
         step = contrast[i, j] / border[i, j] if border[i, j] else mean[i, j]
         size = weight[i] * weight[j] / (weight[i] + weight[j])
-        cost = size**SIZE_POWER * apart * (max(step, 1e-6) / apart) ** BORDER_POWER
+        cost = size ** powers[0] * apart * (max(step, 1e-6) / apart) ** powers[1]
         return cost if border[i, j] else cost * ISLAND_PENALTY
 
     costs = np.full((count, count), np.inf)
@@ -141,6 +158,10 @@ def _merge(
         pairs[step, 0], pairs[step, 1], gaps[step] = i, j, gap(i, j)
         # The penalty orders the merges; it makes two islands no more distinct.
         paid[step] = least[i] if border[i, j] else least[i] / ISLAND_PENALTY
+        inner, links = contrast[i, i] + contrast[j, j], border[i, i] + border[j, j]
+        measurable = border[i, j] > 0 and inner > 0
+        abrupt[step] = contrast[i, j] * links / (border[i, j] * inner) if measurable else np.inf
+        contrast[i, i], border[i, i] = inner + contrast[i, j], links + border[i, j]
         a = weight[i] / (weight[i] + weight[j])
         mean[i, i] = a * a * mean[i, i] + (1 - a) ** 2 * mean[j, j] + 2 * a * (1 - a) * mean[i, j]
         weight[i], weight[j], least[j] = weight[i] + weight[j], 0, np.inf
@@ -160,4 +181,4 @@ def _merge(
             least[k] = costs[k, best[k]]
         best[i] = costs[i].argmin()
         least[i] = costs[i, best[i]]
-    return pairs, paid, gaps
+    return pairs, paid, gaps, abrupt

@@ -11,7 +11,7 @@ from ._grids import evenly_chosen, fill_gaps, midpoints, rebin
 SAMPLES_A_PEAK = 4
 MAX_SAMPLES = 2000
 BACKGROUND_WIDTHS = 20
-FAINT_KNEE = 2.5
+FAINT_KNEE = 1.2
 """Peaks over this many times the noise count nearly alike, when minority phases matter."""
 
 
@@ -51,7 +51,7 @@ class PeakFilter:
         peaks, noise = self._above_background(binned)
         for index, shape in self._substrate:
             substrate = peaks[:, index, None] * shape
-            peaks, noise = peaks - substrate, np.hypot(noise, 0.1 * substrate)
+            peaks, noise = peaks - substrate, np.hypot(noise, 0.5 * substrate)
         return rebin(midpoints(self._edges), peaks / noise, self._log_edges).astype(np.float32)
 
     def features(self, ratios: np.ndarray, faint: bool) -> np.ndarray:

@@ -1,8 +1,8 @@
 """How a spread is mapped, and how the agent chooses its points."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from .._settings import Settings
 
@@ -18,9 +18,15 @@ class MapSettings(Settings):
     regions: int | None = Field(default=None, ge=1, le=100)
     """How many regions; by default as many as the patterns show."""
     measure: Measure | None = None
-    """The dissimilarity; by default NC-DTW, or cosine where peaks move too little to matter."""
+    """The dissimilarity; by default cosine or NC-DTW, whichever separates regions better."""
     window: float | None = Field(default=None, ge=0)
     """How far NC-DTW lets a peak move, in the unit of the axis; by default estimated."""
+
+    @model_validator(mode="after")
+    def _window_is_used(self) -> Self:
+        if self.window is not None and self.measure not in (None, "nc-dtw"):
+            raise ValueError(f"a window is for nc-dtw alone; leave it out with {self.measure}")
+        return self
 
 
 class AgentSettings(MapSettings):

@@ -132,7 +132,8 @@ class Spread:
         if kept.sum() < 8:
             raise InputError(
                 f"the range {low:g} to {high:g} holds too little of the patterns; "
-                f"choose one within {self.x[0]:g} to {self.x[-1]:g} ({self.unit or 'their unit'}), low end first"
+                f"choose one within {self.x[0]:g} to {self.x[-1]:g} "
+                f"({self.unit or 'their unit'}), low end first"
             )
         return replace(self, x=self.x[kept], intensity=self.intensity[:, kept])
 

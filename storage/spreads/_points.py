@@ -14,7 +14,9 @@ from ..files._tables import COMMENTS, read_table, read_text
 
 # Past curium come "No" and "Es", which head other things.
 _SYMBOLS = {element.symbol for element in periodictable.elements if 0 < element.number <= 96}
-_AMOUNT = r"(?i)\b(at|atom|atomic|mol|mole|molar|wt|weight|mass|frac|fraction|pct|percent|content|conc|x|c)\b"
+_AMOUNT = r"(?i)at(om(ic)?)?|mol(e|ar)?|wt|weight|mass|frac(tion)?|pct|percent|content|conc|x|c"
+_BEFORE_AXIS = "sample|stage|wafer|motor|pos|position|sam|s"
+_AFTER_AXIS = "pos|position|coord|coordinate|mm|cm|[uµμ]m"
 _FILE = r"(?i)file|pattern|path|spectrum|.*name$"
 _NUMBER = r"(?i)(point|pt|id|index|idx|no|nr|number|spot|sample|scan)\b"
 
@@ -60,9 +62,9 @@ def find_heading(lines: list[str]) -> tuple[int, list[str], str] | None:
                 continue
             for line in below[:2]:  # a row of units may come first
                 row = _cells(line, separator)
-                if len(row) > max(columns) and abs(len(row) - len(names)) <= (separator != " "):
-                    if np.isfinite([_number(row[column]) for column in columns]).all():
-                        return at, names, separator
+                fits = len(row) > max(columns) and abs(len(row) - len(names)) <= (separator != " ")
+                if fits and np.isfinite([_number(row[column]) for column in columns]).all():
+                    return at, names, separator
     return None
 
 
@@ -131,7 +133,7 @@ def _positions(names: list[str]) -> list[int]:
     """The columns of x and y. Without an x, Y is yttrium."""
     found = []
     for axis in "xy":
-        label = rf"(?i)((sample|stage|wafer|motor|pos|position|sam|s) ?)*{axis}( ?(pos|position|coord\w*|mm|cm|[uµμ]m))*"
+        label = rf"(?i)(({_BEFORE_AXIS}) ?)*{axis}( ?({_AFTER_AXIS}))*"
         found += [i for i, name in enumerate(names) if re.fullmatch(label, _words(name))][:1]
     return found if len(found) == 2 else []
 

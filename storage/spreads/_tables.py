@@ -21,8 +21,8 @@ def read_pair(first: Path, second: Path) -> Spread:
     if not layouts:
         rows, columns = table.values.shape
         raise InputError(
-            f"{patterns} has {rows} rows of {columns} numbers, and {places} has {len(points)} points; "
-            "give the axis in the first row or column, then one pattern for each point"
+            f"{patterns} has {rows} rows of {columns} numbers, and {places} has "
+            f"{len(points)} points; give the axis in the first row or column, then a pattern a point"
         )
     if len(layouts) > 1:
         raise InputError(f"{patterns} could be read by rows or by columns; remove its row numbers")

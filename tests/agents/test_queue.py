@@ -1,5 +1,6 @@
 """The agent beside a real queue server and Redis, on loopback."""
 
+import asyncio
 import os
 import shutil
 import signal
@@ -13,7 +14,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
-import zmq
+import zmq.devices
 from bluesky.callbacks.zmq import RemoteDispatcher
 from phasewatch.agents import QueueDriver, SpreadAgent, resume
 from phasewatch.simulators import simulate_wafer
@@ -46,6 +47,11 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def listen(dispatcher):
+    with suppress(asyncio.CancelledError):  # which is how it stops
+        dispatcher.start()
 
 
 def stop(process):
@@ -107,7 +113,7 @@ def test_the_agent_feeds_a_queue_server_and_skips_what_it_cannot_measure(server,
     driver = QueueDriver(api, ["xrd"], "stage.x", "stage.y", agent, analysis)
     dispatcher = RemoteDispatcher(f"127.0.0.1:{port}", deserializer=unpack)
     dispatcher.subscribe(driver)
-    threading.Thread(target=dispatcher.start, daemon=True).start()
+    threading.Thread(target=listen, args=[dispatcher], daemon=True).start()
     time.sleep(1)  # 0MQ drops what is sent while it connects.
     try:
         driver.run(6, batch=2, timeout=120, watch=decisions.append, md={"sample_name": "queued"})

@@ -50,9 +50,9 @@ def test_a_region_may_have_two_islands():
     assert score(stripes((0, 1, 2, 0))) == 1
 
 
-@pytest.mark.parametrize("phase", [0, 3])
-def test_a_uniform_wafer_is_one_region(phase):
-    assert not map_spread(stripes([phase] * 4, strain=0.003)).regions.any()
+@pytest.mark.parametrize(("phase", "strain"), [(0, 0.003), (0, 0.03), (3, 0)])
+def test_a_wafer_of_one_phase_is_one_region(phase, strain):
+    assert not map_spread(stripes([phase] * 4, strain=strain)).regions.any()
 
 
 def test_backgrounds_substrate_peaks_and_spots_change_nothing():
