@@ -28,7 +28,7 @@ def heatmap(
     """
     rows, columns = levels.shape
     colours = [[(1 + 254 * at) / 255, colour] for at, colour in get_colorscale(scale)]
-    content = base64.b64encode(np.ascontiguousarray(levels, np.uint8)).decode()
+    content = base64.b64encode(levels.astype(np.uint8).tobytes()).decode()
     return {
         "type": "heatmap",
         "z": {"dtype": "u1", "bdata": content, "shape": f"{rows}, {columns}"},

@@ -171,7 +171,10 @@ def _changes(results: xr.Dataset, timeline: Timeline) -> tuple[list[Spec], list[
                 "yaxis": "y9",
                 "mode": "markers",
                 "marker": {"symbol": symbol, "size": 10, "color": tint},
-                "text": [text(describe_change(name, subject[i], size[i], labels)) for i in mine],
+                "text": [
+                    text(describe_change(name, str(subject[i]), float(size[i]), labels))
+                    for i in mine
+                ],
                 "customdata": frame[mine].tolist(),
                 "hovertemplate": "frame %{customdata}: %{text}<extra></extra>",
             }

@@ -48,7 +48,7 @@ def serve(
     # NMF and caking would each spend a second on these while the first visitor waits.
     for module in ("sklearn.decomposition", "pyFAI.integrator.azimuthal"):
         importlib.import_module(module)
-    shown = own[0] if address.is_unspecified else f"[{host}]" if ":" in host else host
+    shown = socket.gethostname() if address.is_unspecified else f"[{host}]" if ":" in host else host
     try:
         yield f"http://{shown}:{listener.getsockname()[1]}/"
     finally:

@@ -35,10 +35,11 @@ def map_view(run: StoredRun, frame: int | None = None) -> dict[str, Any]:
         "next_point": int(last["next_point"]) if last["next_point"] >= 0 else None,
         "names": {int(region): name for region, name in json.loads(last["names"]).items()},
     }
-    kinds = [
-        kind for kind, key in [("composition", "composition"), ("wafer", "xy")] if key in places
-    ]
-    figures = {kind: map_figure(**arguments, kind=kind) for kind in kinds}
+    figures = {}
+    if "composition" in places:
+        figures["composition"] = map_figure(**arguments, kind="composition")
+    if "xy" in places:
+        figures["wafer"] = map_figure(**arguments, kind="wafer")
     for figure in figures.values():
         figure["layout"] |= {"legend": {"y": 0.5}, "margin": {"l": 8, "r": 8, "t": 8, "b": 8}}
     return {"figures": figures, "frames": frames}

@@ -74,12 +74,11 @@ def frame_view(run: StoredRun, frame: int, caked: bool = False) -> dict[str, Any
     row = run.table("primary").iloc[frame].to_dict()
     arrays, settings = run.frame(frame, _DRAWN), run.settings(frame)
     phases = _rows_of(run.table("phases"), frame, 0)
-    phase_count = run.table("phases")["name"].nunique() if len(run.table("phases")) else 0
-    clusters = _rows_of(run.table("clusters"), frame, phase_count)
+    labels = labels_of(run)
+    clusters = _rows_of(run.table("clusters"), frame, len(labels))
     mixture = [found for found in clusters if np.isfinite(found["metal_share"])]
     figures = {}
     if "intensity" in arrays:
-        labels = labels_of(run)
         ticks = [
             Ticks(
                 labels[p["name"]], p["colour"], [p[key] for key in _CELL], np.reshape(hkl, (-1, 3))

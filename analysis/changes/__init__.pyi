@@ -3,5 +3,4 @@ from ._components import Components as Components
 from ._components import find_components as find_components
 from ._detector import ChangeDetector as ChangeDetector
 from ._detector import difference as difference
-from ._presence import constituents as constituents
 from ._settings import ChangeSettings as ChangeSettings

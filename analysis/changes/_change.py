@@ -12,7 +12,7 @@ class Change:
     """Where it happened, which may be before the frame that established it."""
     kind: Literal["pattern", "appeared", "vanished"]
     size: float
-    """From 0 to 1: the share of the signal that changed, or the subject's share of the sample."""
+    """How much the curve changed there: 0 for equal curves, 1 for unrelated ones."""
     subject: str = ""
     """The phase or cluster that appeared or vanished."""
     temperature: float | None = None

@@ -1,6 +1,7 @@
 """The components of a series, by non-negative matrix factorisation."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -83,8 +84,7 @@ def _factorise(data: np.ndarray, count: int) -> np.ndarray:
     purest = qr((left[:, :count] * values[:count]).T, mode="r", pivoting=True)[-1][:count]
     basis = data[purest]
     amounts = np.array([nnls(basis.T, row)[0] for row in data])
-    _, basis, _ = non_negative_factorization(
-        data, amounts, basis, count, init="custom", max_iter=_SWEEPS, tol=0
-    )
+    options: dict[str, Any] = {"n_components": count, "init": "custom", "max_iter": _SWEEPS}
+    _, basis, _ = non_negative_factorization(data, amounts, basis, tol=0, **options)
     basis = np.asarray(basis)
     return basis * data.mean() / (basis.mean(axis=1, keepdims=True) + 1e-300)

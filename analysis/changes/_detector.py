@@ -1,10 +1,13 @@
 """Change detection on a stream of results."""
 
+from collections import deque
+from dataclasses import replace
+
 import numpy as np
 
 from .._result import Result
 from ._change import Change
-from ._grid import LEAST_POINTS, Grid
+from ._grid import LEAST_POINTS, Curve, Grid
 from ._presence import Presence
 from ._settings import ChangeSettings
 from ._tracker import Tracker
@@ -15,15 +18,25 @@ class ChangeDetector:
 
     def __init__(self, settings: ChangeSettings | None = None) -> None:
         self._settings = settings or ChangeSettings()
-        self._presence = Presence(self._settings.confirm)
+        self._phases, self._clusters = (Presence(self._settings.confirm) for _ in range(2))
         self._series: tuple[str, Grid, Tracker] | None = None
+        self._recent: deque[Curve] = deque(maxlen=self._settings.confirm + 1)
 
     def __call__(self, result: Result) -> tuple[Change, ...]:
         """The changes that this result establishes."""
-        change = self._curve_change(result)
-        return (*([change] if change else []), *self._presence(result))
+        here = Change(result.frame, "pattern", 0.0, "", result.temperature)
+        change, named = self._curve_change(result, here), []
+        if (phases := result.phases) is not None:
+            named += self._phases(here, {p.name for p in phases.phases}, not phases.unknown_phase)
+        if (clusters := result.clusters) is not None:
+            formulas = {part.formula for part in clusters.mixture}
+            named += self._clusters(here, formulas, not clusters.unknown_cluster)
+        if named and self._series:
+            size = min(self._series[1].blurred(self._recent[0], self._recent[-1]).size, 1.0)
+            named = [replace(each, size=size) for each in named]
+        return (change, *named) if change else tuple(named)
 
-    def _curve_change(self, result: Result) -> Change | None:
+    def _curve_change(self, result: Result, here: Change) -> Change | None:
         if (curve := _curve_of(result)) is None:
             return None
         kind, x, y = curve
@@ -31,11 +44,12 @@ class ChangeDetector:
         key = kind + result.settings
         if self._series is None or self._series[0] != key:
             grid = Grid(x, y)
-            self._series = (key, grid, Tracker(grid, grid(x, y), self._settings))
+            self._recent.clear()
+            self._recent.append(grid(x, y))
+            self._series = (key, grid, Tracker(grid, self._recent[0], self._settings))
             return None
         _, grid, track = self._series
-        here = Change(result.frame, "pattern", 0.0, "", result.temperature)
-        placed = grid(x, y)
+        self._recent.append(placed := grid(x, y))
         return track(placed, here, _relative_variance(result, placed.sharp))
 
 

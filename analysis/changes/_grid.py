@@ -65,7 +65,7 @@ class Grid:
         return compare(self._nodes, self._node_weight, a.blurred, b.blurred)
 
     def bend(self, a: Curve, b: Curve, c: Curve) -> float:
-        """How far `b` is from midway between the others, scaled so that noise gives as `blurred`."""
+        """How far `b` is from midway between the others. For noise it equals `blurred`."""
         midway = sum(y / (np.nansum(np.abs(y)) + 1e-300) for y in (a.blurred, c.blurred))
         return (
             compare(self._nodes, self._node_weight, b.blurred, np.asarray(midway)).size / 0.75**0.5

@@ -110,7 +110,6 @@ def _pdf(curves: Mapping[str, np.ndarray], settings: Mapping[str, Any]) -> PDF |
     kept, q, fq = np.isfinite(curves["r"]), None, curves.get("fq")
     if fq is not None:
         q, fq = curves["q"][np.isfinite(fq)].astype(float), fq[np.isfinite(fq)]
-    amounts = (settings.get("composition") or {}).items()
-    composition = " ".join(f"{symbol}{amount:g}" for symbol, amount in amounts) or None
+    composition = settings.get("composition")
     limits = settings.get("qmin"), settings.get("qmax")
     return PDF(_decimal(curves["r"][kept]), curves["g"][kept], *limits, q, fq, composition)

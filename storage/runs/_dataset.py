@@ -126,7 +126,7 @@ def _curves(
 def _widen(table: pd.DataFrame, rows: range, columns: tuple[str, ...]) -> dict[str, np.ndarray]:
     """Frames × names. An amount is 0 where the frame has other names, and NaN where it has none."""
     codes, names = pd.factorize(table["name"])
-    places = pd.Index(rows).get_indexer(table["frame"])
+    places = pd.Index(rows).get_indexer(table["frame"].to_numpy())
     kept = places >= 0
     wide = {}
     for column in columns:

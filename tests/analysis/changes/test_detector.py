@@ -88,3 +88,13 @@ def test_difference_ignores_flux_and_heat_and_is_one_for_unrelated_patterns():
 def test_any_curves_give_sizes_from_zero_to_one(curves):
     found = changes_in(Pattern(np.linspace(1, 5, 40), curve) for curve in curves)
     assert all(0 < change.size <= 1 and 0 < change.frame < 6 for change in found)
+
+
+def test_names_beside_an_unknown_phase_are_not_trusted():
+    def doubted(result):
+        return replace(result, phases=replace(result.phases, unknown_phase=result.frame < 25))
+
+    detect = ChangeDetector()
+    found = [c for result in oxidation(30) for c in detect(doubted(result)) if c.subject]
+    assert [(c.frame, c.kind) for c in found] == [(25, "appeared"), (25, "vanished")]
+    assert all(change.size < 0.02 for change in found)
