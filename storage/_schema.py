@@ -34,7 +34,11 @@ UNITS = {
     **dict.fromkeys(["a", "b", "c", "size"], "angstrom"),
     **dict.fromkeys(["alpha", "beta", "gamma"], "degree"),
 }
-_ARRAYS = ("q", "intensity", "sigma", "fit", "fq", "r", "g", "g_fit", "preview")
+_ARRAYS = {
+    **dict.fromkeys(["q", "intensity", "sigma", "fit", "fq"], ("q_bin",)),
+    **dict.fromkeys(["r", "g", "g_fit"], ("r_bin",)),
+    "preview": ("preview_row", "preview_column"),
+}
 _CELL = ("a", "b", "c", "alpha", "beta", "gamma")
 _MOST_READINGS = 500
 
@@ -118,6 +122,12 @@ def data_key(name: str, value: Any) -> dict[str, Any]:
     return {**key, "shape": list(np.shape(value))} | (
         {"units": UNITS[name]} if name in UNITS else {}
     )
+
+
+def dimensions(name: str, count: int) -> tuple[str, ...]:
+    """The names of the dimensions of one row's array."""
+    ours = _ARRAYS.get(name, ())
+    return ours if len(ours) == count else tuple(f"{name}_{axis}" for axis in range(count))
 
 
 def _number(value: float | None) -> float:

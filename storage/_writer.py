@@ -15,7 +15,7 @@ from tiled.structures.array import ArrayStructure, BuiltinDtype
 from tiled.structures.core import Spec, StructureFamily
 from tiled.structures.data_source import DataSource
 
-from ._schema import Row, data_key
+from ._schema import Row, data_key, dimensions
 
 _CHUNK_BYTES = 1 << 19
 
@@ -96,8 +96,10 @@ class _StreamWriter:
             self._node.update_metadata({"data_keys": unlisted}, drop_revision=True)
         for key in fresh.keys() - self._arrays.keys():
             self._arrays[key] = self._create_array(key, fresh[key])
+        widths = self._widths(values)
         for key, array in self._arrays.items():
-            self._extend(array, [row.get(key) for row in values])
+            shape = tuple(widths[name] for name in array.dims[1:])
+            self._extend(array, shape, [row.get(key) for row in values])
         keys = [("time" if f.name.startswith("ts_") else f.name, f.type) for f in self._schema]
         columns = [[_cast(row.get(key), kind) for row in values] for key, kind in keys]
         self._table.append_partition(0, pa.table(columns, schema=self._schema))
@@ -118,21 +120,32 @@ class _StreamWriter:
             data_type=BuiltinDtype.from_numpy_dtype(like.dtype),
             shape=(0, *like.shape),
             chunks=((rows,), *((size,) for size in like.shape)),
-            dims=("time", *(f"dim_{size}_{axis}" for axis, size in enumerate(like.shape))),
+            dims=("time", *dimensions(key, like.ndim)),
         )
         source = DataSource(structure=structure, structure_family=StructureFamily.array)
         return self._node.new(StructureFamily.array, [source], key=key, access_tags=self._tags)
 
-    def _extend(self, array: Any, values: list[np.ndarray | None]) -> None:
+    def _widths(self, values: list[dict[str, Any]]) -> dict[str, int]:
+        """The length that each dimension needs, to hold what is stored and these rows."""
+        widths: dict[str, int] = defaultdict(int)
+        for key, array in self._arrays.items():
+            for shape in {array.shape[1:], *(row[key].shape for row in values if key in row)}:
+                for name, size in zip(array.dims[1:], shape, strict=True):
+                    widths[name] = max(widths[name], size)
+        return widths
+
+    def _extend(self, array: Any, shape: tuple[int, ...], values: list[np.ndarray | None]) -> None:
         blank = np.nan if array.dtype.kind == "f" else 0
-        shape = array.shape[1:]
+        if blank and array.shape[0] and shape[-1] > array.shape[-1]:
+            # Tiled would pad the earlier rows with 0, which looks like a measurement.
+            margin = np.full((*array.shape[:-1], shape[-1] - array.shape[-1]), blank, array.dtype)
+            array.patch(margin, (0,) * len(shape) + array.shape[-1:], extend=True)
         for start in range(array.shape[0], self._length, 256):
             rows = min(256, self._length - start)
             array.patch(np.full((rows, *shape), blank, array.dtype), start, extend=True)
         block = np.full((len(values), *shape), blank, array.dtype)
         for row, value in zip(block, values, strict=True):
             if value is not None:
-                value = _shrunk(value, shape)
                 row[tuple(map(slice, value.shape))] = value
         array.patch(block, self._length, extend=True)
 
@@ -162,12 +175,4 @@ def _cast(value: Any, kind: pa.DataType) -> Any:
         return "" if value is None else str(value)
     if kind == pa.float64():
         return float(value) if isinstance(value, int | float) else math.nan
-    return value
-
-
-def _shrunk(value: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A curve longer than the run's first, sampled evenly to fit. Its axis is sampled alike."""
-    for axis, (size, room) in enumerate(zip(value.shape, shape, strict=True)):
-        if size > room:
-            value = value.take(np.linspace(0, size - 1, room).round().astype(int), axis)
     return value

@@ -46,7 +46,8 @@ class Frames:
         self.metadata = {"calibration_md": geometry_record(GEOMETRY)}
         self.blank = None
         if kind == "solution":
-            self.blank = sim.AreaDetector(sample.solvent, GEOMETRY).camera.expose(1.0)
+            water = sim.ChangingSolution(furnace, concentration=0)
+            self.blank = sim.AreaDetector(water, GEOMETRY).camera.expose(1.0)
             self.metadata |= {"sample_composition": "W12O40", "bkgd_sample_name": "water"}
 
     def series(self, frames):

@@ -84,6 +84,20 @@ def test_rows_written_twice_are_stored_once_and_missing_arrays_are_nan(tiled_url
     np.testing.assert_array_equal(data.intensity[:, 0], [np.nan, 1, np.nan, 3])
 
 
+def test_curves_of_changing_length_are_stored_whole(tiled_url):
+    with open_store(tiled_url) as client:
+        run = ResultRun(str(uuid.uuid4()))
+        writer = RunWriter(client, run.uid)
+        writer.write([run.start(raw={})])
+        for size, sigma in ((3, np.ones(3)), (5, None), (2, None)):
+            pattern = Pattern(Q[:size], np.arange(size), sigma)
+            writer.write(run.rows(Result(frame=run.frames, pattern=pattern), 1, 0.0, {}))
+        data = client[run.uid]["primary"].read()
+    expected = np.where(np.arange(5) < np.array([[3], [5], [2]]), np.arange(5), np.nan)
+    np.testing.assert_array_equal(data.intensity, expected)
+    assert np.isfinite(data.sigma).sum() == 3
+
+
 def test_a_second_process_reads_while_we_write_and_the_folder_can_move(tmp_path):
     store, run = Store(folder := tmp_path / "mes résultats (1)"), ResultRun("run")
     writer = RunWriter(store.client, run.uid)
