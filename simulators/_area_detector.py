@@ -55,8 +55,8 @@ class _Detector(Device):
     def _expose(self, seconds: float, lit: bool) -> np.ndarray:
         raise NotImplementedError
 
-    def trigger(self) -> Status:
-        seconds, count = float(self.acquire_time.get()), int(self.num_images.get())
+    def trigger(self) -> Any:
+        seconds, count = _number(self.acquire_time), int(_number(self.num_images))
         lit = self.shutter is None or self.shutter.is_open
         frames = [self._expose(seconds, lit) for _ in range(count)]
         if self._folder is not None:
@@ -64,7 +64,8 @@ class _Detector(Device):
         else:
             value = frames[0] if count == 1 else np.stack(frames)
         self._reading = {"value": value, "timestamp": time.time()}
-        status = Status(self, settle_time=seconds * count if self._realtime else 0)
+        duration: Any = seconds * count if self._realtime else 0
+        status = Status(self, settle_time=duration)
         status.set_finished()
         return status
 
@@ -112,7 +113,7 @@ class _Detector(Device):
         return {self.key: self._reading}
 
     def describe(self) -> Any:
-        count = int(self.num_images.get())
+        count = int(_number(self.num_images))
         key = {
             "source": f"SIM:{self.name}",
             "dtype": "array",
@@ -157,7 +158,7 @@ class AreaDetector(_Detector):
         return {"calibration_md": geometry_record(self.geometry)}
 
     def _expose(self, seconds: float, lit: bool) -> np.ndarray:
-        return self.camera.expose(seconds, float(self.flux.get()) if lit else 0.0)
+        return self.camera.expose(seconds, _number(self.flux) if lit else 0.0)
 
 
 class FrameDetector(_Detector):
@@ -174,6 +175,10 @@ class FrameDetector(_Detector):
 
     def _expose(self, seconds: float, lit: bool) -> np.ndarray:
         return _load(next(self._frames)) if lit else self._dark
+
+
+def _number(signal: Any) -> float:
+    return float(signal.get())
 
 
 def _load(frame: Frame) -> np.ndarray:

@@ -39,7 +39,7 @@ class CurveDetector(Device):
         """How the patterns were measured, for the start document."""
         return curve_metadata(self.curve)
 
-    def trigger(self) -> Status:
+    def trigger(self) -> Any:
         self._curve = self._next()
         status = Status(self)
         status.set_finished()

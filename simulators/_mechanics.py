@@ -15,7 +15,7 @@ class Shutter(Signal):
     def __init__(self, *, name: str = "shutter") -> None:
         super().__init__(name=name, value="open")  # pyright: ignore[reportArgumentType]
 
-    def check_value(self, value: Any) -> None:
+    def check_value(self, value: Any, **kwargs: Any) -> None:
         if value not in ("open", "closed"):
             raise ValueError(f'{self.name} can be "open" or "closed", not {value!r}')
 

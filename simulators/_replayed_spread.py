@@ -34,8 +34,9 @@ class ReplayedSpread:
         """A plan that measures every point, in the recorded order."""
 
         def visit() -> MsgGenerator[None]:
+            devices: list[Any] = [self.detector, self.stage]
             for x, y in self.xy:
                 yield from bps.mv(self.stage.x, x, self.stage.y, y)
-                yield from bps.trigger_and_read([self.detector, self.stage])
+                yield from bps.trigger_and_read(devices)
 
         return (yield from bpp.run_wrapper(visit(), md={**self.detector.metadata, **metadata}))

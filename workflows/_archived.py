@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..callbacks import LiveAnalysis
+from .. import callbacks
 from ..profiles import Profile
 from ..storage.archives import Archive
 
-_MOST_WAITING = 512
+_MOST_WAITING = 256
 _MOST_WAITING_BYTES = 1 << 27
 
 
@@ -27,21 +27,21 @@ def store_table(store: str | Path | None) -> dict[str, Any]:
 @contextmanager
 def analysis_of(
     archive: Archive | None, profile: Profile, label: str = ""
-) -> Iterator[LiveAnalysis]:
+) -> Iterator["callbacks.LiveAnalysis"]:
     """An analysis that takes darks and backgrounds from the archive, and from nowhere else."""
     # An archive's files are not late, and its runs have no gaps to fill.
     detector = profile.detector.model_copy(update={"wait": 0.0})
     profile = profile.model_copy(update={"detector": detector, "raw": None})
     with (
         TemporaryDirectory(prefix="phasewatch-") as journal,
-        LiveAnalysis(
+        callbacks.LiveAnalysis(
             profile, table=False, label=label, journal=Path(journal), earlier=archive
         ) as analysis,
     ):
         yield analysis
 
 
-def paced(analysis: LiveAnalysis) -> Callable[[str, Mapping[str, Any]], None]:
+def paced(analysis: "callbacks.LiveAnalysis") -> Callable[[str, Mapping[str, Any]], None]:
     """The analysis as a callback that waits for it to catch up, since no beam is being wasted."""
     count = size = 0
 
@@ -58,7 +58,7 @@ def paced(analysis: LiveAnalysis) -> Callable[[str, Mapping[str, Any]], None]:
     return take
 
 
-def finish(analysis: LiveAnalysis) -> None:
+def finish(analysis: "callbacks.LiveAnalysis") -> None:
     """Wait until all is in Tiled. The journal is temporary, so a lasting problem is an error."""
     troubled = 0
     while True:

@@ -8,7 +8,6 @@ from typing import Any
 
 import bluesky.plans as bp
 import numpy as np
-from bluesky import RunEngine
 
 from .. import simulators as sim
 from ..analysis.clusters import ClusterSettings, load_bundle
@@ -22,7 +21,7 @@ _LEAST_SHARE = 0.005
 _Shares = Mapping[str, float]
 
 
-def run_insitu(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames: int) -> Outcome:
+def run_insitu(engine: Any, analysis: LiveAnalysis, folder: Path, frames: int) -> Outcome:
     """Heat manganese carbonate to 950 K, on a detector that writes TIFF files."""
     furnace, shutter = sim.TemperatureController(), sim.Shutter()
     powder = sim.ReactingPowder(furnace)
@@ -33,10 +32,12 @@ def run_insitu(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames: 
         phasewatch={"pdf": False},  # The rings end at too low a Q for G(r).
         **detector.metadata,
     )
-    return _compare(uid, analysis, "phases", "weight_fraction", furnace, powder.truth, "weight")
+    return _compare(
+        uid, analysis, "phases", "weight_fraction", furnace, powder.truth, "The weight fractions"
+    )
 
 
-def run_solution(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames: int) -> Outcome:
+def run_solution(engine: Any, analysis: LiveAnalysis, folder: Path, frames: int) -> Outcome:
     """Measure water, then heat paratungstate in it, on a detector that writes HDF5."""
     furnace, shutter = sim.TemperatureController(), sim.Shutter()
     solution = sim.ChangingSolution(furnace, concentration=0)
@@ -56,20 +57,24 @@ def run_solution(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames
         sample_name="Paratungstate in water, heated",
         sample_composition={"W": 12, "O": 42},
         bkgd_sample_name="water",
-        # The same capillary in the same beam, so the water's scale is known.
+        # The same capillary in the same beam, so the water's scale is known. A replay of
+        # this run finds the analyses that it needs here too.
         phasewatch={
             "background": {"scale": 1.0},
             "pdf": {"qmax": 20.0, "rmax": 15.0},
+            "clusters": True,
             "phases": False,
         },
         **detector.metadata,
     )
-    catalogue = load_bundle(ClusterSettings().model)
+    catalogue = load_bundle(ClusterSettings.model_fields["model"].default)
 
     def truth() -> _Shares:
         return {catalogue.cluster(name).formula: share for name, share in solution.truth().items()}
 
-    return _compare(uid, analysis, "clusters", "metal_share", furnace, truth, "tungsten")
+    return _compare(
+        uid, analysis, "clusters", "metal_share", furnace, truth, "The shares of the tungsten"
+    )
 
 
 def _compare(
@@ -79,7 +84,7 @@ def _compare(
     column: str,
     furnace: Any,
     truth: Callable[[], _Shares],
-    whole: str,
+    shares: str,
 ) -> Outcome:
     """Set the shares that Tiled now has beside those that the simulator held."""
     analysis.drain()
@@ -98,14 +103,14 @@ def _compare(
         max(abs(ours.get(name, 0) - theirs.get(name, 0)) for name in {*ours, *theirs})
         for ours, theirs in zip(found, held, strict=True)
     ]
-    order = list(dict.fromkeys(name for shares in held + found for name in shares))
+    order = list(dict.fromkeys(name for frame in held + found for name in frame))
     rows = [
         (str(i), f"{temperatures[i]:.0f}", _listed(held[i], order), _listed(found[i], order))
         for i in _telling_frames(held, order)
     ]
     accuracy = (
-        f"Shares of the {whole} are off by {100 * np.mean(errors):.1f} points in the mean frame "
-        f"and {100 * max(errors):.1f} in the worst."
+        f"{shares} are off by {100 * np.mean(errors):.1f} percentage points on average, "
+        f"and by {100 * max(errors):.1f} in the worst frame."
     )
     columns = ("frame", "K", "the simulator held", "phasewatch found")
     return Outcome(uid, f"{_story(found, temperatures)} {accuracy}", columns, rows)

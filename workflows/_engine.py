@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 
 from bluesky import RunEngine
-from bluesky.run_engine import TransitionError
 from bluesky.utils import DuringTask
 
 
@@ -26,7 +25,8 @@ def _abort_on_interrupt(engine: RunEngine) -> Iterator[None]:
         return
 
     def abort() -> None:
-        with suppress(TransitionError), redirect_stdout(io.StringIO()):  # It prints a notice.
+        # It prints a notice, and raises if the run has just ended by itself.
+        with redirect_stdout(io.StringIO()), suppress(Exception):
             engine.abort("interrupted with Ctrl-C")
 
     aborting = threading.Thread(target=abort, daemon=True)

@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from ..callbacks import LiveAnalysis
 from ..profiles import load_profile
 from ..storage import pack, results_of
 from ._demo_outcome import Outcome
+
+_BYTES_A_FRAME = 1_400_000
 
 
 class Experiment(NamedTuple):
@@ -42,7 +45,7 @@ class Report:
     stored: int
     """How many have a row in Tiled."""
     frames_per_second: float
-    """From the start of the scan until all was in Tiled, simulation and loading included."""
+    """From the start of the scan until all was in Tiled, simulating the frames included."""
     figure: Path
 
 
@@ -53,7 +56,8 @@ def open_demo(store: str | Path | None = None) -> Iterator["Demo"]:
         raise InputError("the demo keeps its results and frames in a folder; give --store one")
     folder = Path(store) if store else _unused(Path("demo-output", time.strftime("%Y%m%d-%H%M%S")))
     (folder / "raw").mkdir(parents=True, exist_ok=True)
-    with LiveAnalysis(load_profile("spread", store={"folder": folder}), table=False) as analysis:
+    # This profile names every bundle, so they all load while Tiled starts.
+    with LiveAnalysis(load_profile("solution", store={"folder": folder}), table=False) as analysis:
         yield Demo(folder, analysis)
 
 
@@ -83,7 +87,13 @@ class Demo:
 
         experiment = EXPERIMENTS[name]
         frames = frames or experiment.frames
+        if frames * _BYTES_A_FRAME > shutil.disk_usage(self.folder).free:
+            raise InputError(
+                f"{frames:,} frames need {frames * _BYTES_A_FRAME / 1e9:.1f} GB, more than is free "
+                f"in {self.folder}; ask for fewer, or give another --store"
+            )
         progress(experiment.title, 0, frames)
+        self.analysis.drain()
         measure = getattr(
             importlib.import_module(f".{experiment.module}", __package__), f"run_{name}"
         )

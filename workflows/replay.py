@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from bluesky.preprocessors import subs_wrapper
+from event_model import EventModelError
+from jsonschema import ValidationError
 
-from ..analysis import InputError, Result
+from ..analysis import InputError, Result, describe
 from ..analysis.changes import Change
 from ..callbacks import summary
 from ..profiles import Profile, load_profile
@@ -70,7 +72,7 @@ def replay(
 
     `run` is a scan_id, a uid or its start, or -1 for the latest. `speed` is 1 for the recorded
     pace; by default it is flat out. Unless given, `profile` is "spread" for a spread, "solution"
-    for G(r) and "powder" for the rest. Other keywords are tables laid over it, as in `load_profile`.
+    for G(r) and "powder" for the rest. Other keywords are tables to lay over the profile.
     """
     if speed is not None and not speed > 0:
         raise InputError("the speed must be above 0; leave it out to replay flat out")
@@ -87,7 +89,8 @@ def replay(
         return _measure(scan, start, load_profile(profile or "spread", **tables), None, progress)
     with open_archive(source, unit=unit, wavelength=wavelength) as archive:
         chosen = archive.run(run)
-        settings = _with_calibration(load_profile(profile or _suitable(chosen), **tables), chosen)
+        settings = load_profile(profile, **tables) if profile else _suitable(chosen, tables)
+        settings = _with_calibration(settings, chosen)
         plan = partial(play, chosen.documents(), speed=speed)
         return _measure(plan, chosen.start, settings, archive, progress)
 
@@ -112,7 +115,14 @@ def _measure(
         analysis.subscribe(note)
         if profile.store.url:
             analysis.client  # noqa: B018  (a server that refuses us is an error at once)
-        (uid,) = command_engine()(plan(paced(analysis)))  # pyright: ignore
+        try:
+            (uid,) = command_engine()(plan(paced(analysis)))  # pyright: ignore
+        except (LookupError, TypeError, EventModelError, ValidationError) as error:
+            cause = getattr(error, "message", None) or describe(error)
+            raise InputError(
+                f"the run's documents break the event model ({cause[:200]}); "
+                "reprocess is less strict than a RunEngine"
+            ) from None
         finish(analysis)
     if not frames:
         raise InputError(
@@ -122,11 +132,16 @@ def _measure(
     return Replay(uid, start, profile.store.url or str(profile.store.folder), list(frames.values()))
 
 
-def _suitable(run: ArchivedRun) -> str:
-    for name, doc in run.documents():
-        if name == "descriptor" and doc.get("name", "primary") == "primary":
-            return "solution" if any(key.endswith("_g") for key in doc["data_keys"]) else "powder"
-    return "powder"
+def _suitable(run: ArchivedRun, tables: dict[str, Any]) -> Profile:
+    descriptors = (doc for name, doc in run.documents() if name == "descriptor")
+    primary = next((doc for doc in descriptors if doc.get("name", "primary") == "primary"), {})
+    keys = primary.get("data_keys", {})
+    if any(key.endswith("_g") and f"{key[:-1]}r" in keys for key in keys):
+        return load_profile("solution", **tables)
+    powder = load_profile("powder", **tables)
+    if powder.sample.composition or any(key in run.start for key in powder.metadata.composition):
+        return powder
+    return load_profile("powder", **{"pdf": False, **tables})
 
 
 def _with_calibration(profile: Profile, run: ArchivedRun) -> Profile:
@@ -135,10 +150,9 @@ def _with_calibration(profile: Profile, run: ArchivedRun) -> Profile:
     if ponis is None or profile.detector.poni:
         return profile
     if len(ponis) != 1:
-        names = ", ".join(Path(poni).name for poni in ponis) or "none"
-        raise InputError(
-            f"the frames need one PONI file, and beside them there are {names}; give it with --poni"
-        )
+        names = ", ".join(Path(poni).name for poni in ponis)
+        cause = f"have several calibrations ({names})" if ponis else "have no calibration"
+        raise InputError(f"the frames {cause} beside them; give their PONI file with --poni")
     detector = profile.detector.model_copy(update={"poni": Path(ponis[0])})
     return profile.model_copy(update={"detector": detector})
 

@@ -55,6 +55,10 @@ def reprocess(
         place = settings.store.url or settings.store.folder
         results = stack.enter_context(closing(Store(place, settings.store.key_variable)))
         results.start()
+        try:
+            import distributed  # noqa: F401  (now, while the server starts)
+        except ImportError:
+            raise InputError("reprocess needs Dask; install the extra phasewatch[dask]") from None
         # One server for each folder, which all the workers share.
         keys: dict[str, str | None] = {}
         if embedded:
@@ -99,10 +103,8 @@ def _cores() -> int:
 
 @contextmanager
 def _cluster(scheduler: str | None, workers: int, keys: dict[str, Any]) -> Iterator[Any]:
-    try:
-        from distributed import Client, LocalCluster
-    except ImportError:
-        raise InputError("reprocess needs Dask; install the extra phasewatch[dask]") from None
+    from distributed import Client, LocalCluster
+
     if scheduler:
         try:
             client = Client(scheduler, timeout=10, set_as_default=False)
@@ -119,6 +121,7 @@ def _cluster(scheduler: str | None, workers: int, keys: dict[str, Any]) -> Itera
             n_workers=workers,
             threads_per_worker=1,
             host="127.0.0.1",
+            security=True,  # Otherwise anyone on this machine could run code in the workers.
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             local_directory=scratch,

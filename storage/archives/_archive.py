@@ -67,6 +67,8 @@ class Archive:
         if number is not None and number < 0:
             if len(runs := self._latest(-number)) >= -number:
                 return runs[number]
+            if not runs:
+                raise InputError(f"{self.name} holds no raw runs; name where those are kept")
             raise InputError(f"{self.name} holds {len(runs)} raw runs, so there is no run {number}")
         if number is not None and (runs := self.runs(Key("start.scan_id") == number)):
             return runs[-1]

@@ -119,7 +119,7 @@ def asset_documents(
             "resource": uid,
             "datum_kwargs": {"point_number": place.index},
         }
-    documents = list(zip(names, (resource, datum), strict=True))
+    documents: list[tuple[str, Document]] = list(zip(names, (resource, datum), strict=True))
     if uid in sent:
         return documents[1:]
     sent.add(uid)

@@ -39,7 +39,7 @@ def run_of_files(
         darks = []
     lights = [path for path in paths if not (darks and _names.is_dark(path))]
     heat = _names.temperatures(lights)
-    items = [(path, {"file": path.name}) for path in lights]
+    items: list[Item] = [(path, {"file": path.name}) for path in lights]
     for (_, readings), temperature in zip(items, heat[0] if heat else (), strict=False):
         readings["temperature"] = temperature
     keys = {key: data_key(key, value) for key, value in items[0][1].items()}
@@ -61,7 +61,7 @@ def run_of_files(
             read_pdf if kind == "G(r)" else partial(read_pattern, unit=unit, wavelength=wavelength)
         )
         example = _first_readable(lights, read)
-        metadata |= curve_metadata(example)
+        metadata |= _how_measured(example)
         body = partial(_curves, items, keys, read, example)
 
     def compose() -> ComposeRunBundle:
@@ -109,6 +109,11 @@ def _first_readable(paths: list[Path], read: Callable[[Path], Any]) -> Pattern |
     raise errors[0]
 
 
+def _how_measured(curve: Pattern | PDF) -> Document:
+    """What a run's curves have in common. The wavelength goes with each."""
+    return {key: about | {"wavelength": None} for key, about in curve_metadata(curve).items()}
+
+
 def _times(items: list[Item]) -> Iterator[float]:
     """When each file was written, but never earlier than the one before."""
     return itertools.accumulate((path.stat().st_mtime for path, _ in items), max)
@@ -122,13 +127,19 @@ def _event(stream: Any, data: Document, time: float) -> tuple[str, Document]:
 def _curves(
     items: list[Item], keys: Document, read: Callable[[Path], Any], example: Any, run: Any
 ) -> Documents:
-    good = curve_readings(example, "xrd") | {"xrd_error": ""}
+    optional = ("qmin", "qmax") if isinstance(example, PDF) else ("wavelength",)
+    good: Document = {f"xrd_{key}": np.nan for key in optional} | curve_readings(example, "xrd")
+    good["xrd_error"] = ""
     described = {key: data_key(key, value) for key, value in good.items()}
     stream = run.compose_descriptor(name="primary", data_keys=keys | described)
     yield "descriptor", stream.descriptor_doc
     for (path, readings), time in zip(items, _times(items), strict=True):
         try:
-            data = curve_readings(read(path), "xrd") | {"xrd_error": ""}
+            if _how_measured(curve := read(path)) != _how_measured(example):
+                raise InputError(
+                    f"{path} was measured in another way than the first file; replay it apart"
+                )
+            data = curve_readings(curve, "xrd") | {"xrd_error": ""}
         except (InputError, OSError) as error:
             data = {"xrd_error": str(error)}
         size = len(data.get("xrd_q", data.get("xrd_r", ())))

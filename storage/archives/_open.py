@@ -1,13 +1,13 @@
 """From what a user names to an archive."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from glob import glob
 from pathlib import Path
 from typing import Any
 
 from ...analysis import InputError
-from .._store import open_store
+from .._store import Store
 from ._archive import Archive
 from ._files import SUFFIXES, packed_roots, runs_in_file
 from ._folder import run_of_files
@@ -34,8 +34,13 @@ def open_archive(
     if not isinstance(source, str | Path):
         yield Archive("the catalogue", source, tiled_documents)
     elif text.startswith(("http://", "https://")) or Path(text, "catalog.db").is_file():
-        with open_store(source, key_variable) as client:
-            yield Archive(text, client, tiled_documents)
+        import httpx2
+
+        with closing(Store(source, key_variable)) as store:
+            try:
+                yield Archive(text, _container(store.client, text), tiled_documents)
+            except httpx2.HTTPError as error:
+                raise InputError(store.explain(error)) from None
     elif text.startswith(("mongodb://", "mongodb+srv://")):
         with _mongo(text) as archive:
             yield archive
@@ -54,6 +59,12 @@ def open_archive(
                 f"{text} is not a file, a folder with files or a catalogue; check its spelling"
             )
         yield Archive(text, from_profile(text), tiled_documents)
+
+
+def _container(client: Any, address: str) -> Any:
+    if "start" in client.metadata or client.structure_family != "container":
+        raise InputError(f"{address} is not a container of runs; give that, and the run with --run")
+    return client
 
 
 def _files(path: Path) -> list[Path]:

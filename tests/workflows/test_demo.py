@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from phasewatch.storage import open_store, results_of
 from phasewatch.workflows.demo import open_demo
+from phasewatch.workflows.replay import replay
 from scipy.special import expit
 
 from tests.workflows.processes import command, press_ctrl_c, wait_until
@@ -36,6 +37,18 @@ def test_one_cluster_turns_into_another_from_frames_to_fractions(demo):
     assert np.abs(product.reindex(range(11), fill_value=0) - held).max() < 0.1
 
 
+@pytest.mark.slow
+def test_a_demo_run_replays_to_the_same_results(demo, tiled_url):
+    uid = demo.run("solution", 5).outcome.raw_uid
+    again = replay(demo.folder / "raw", store=tiled_url)
+    with open_store(tiled_url) as client:
+        (live,), (replayed,) = results_of(demo.analysis.client, uid), results_of(client, again.uid)
+        assert list(replayed["primary"]["cluster"].read()) == list(
+            live["primary"]["cluster"].read()
+        )
+
+
+@pytest.mark.slow
 def test_a_second_figure_does_not_replace_the_first(demo):
     figures = [demo.run("spread", 1).figure.name for _ in range(2)]
     assert figures == ["spread.html", "spread-2.html"]

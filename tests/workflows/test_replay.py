@@ -95,7 +95,7 @@ def test_a_bad_file_costs_only_its_frame(frames, tiled_url):
 
 def test_a_calibration_is_not_chosen_from_two(frames, tiled_url):
     shutil.copy(frames / "geometry.poni", frames / "other.poni")
-    with pytest.raises(InputError, match=r"geometry\.poni, other\.poni; give it with --poni"):
+    with pytest.raises(InputError, match=r"geometry\.poni, other\.poni.*--poni"):
         replay(frames, store=tiled_url)
 
 

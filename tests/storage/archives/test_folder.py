@@ -80,6 +80,16 @@ def test_patterns_are_read_once_each_and_a_bad_one_says_why(tmp_path):
     assert rows[1]["xrd_intensity"][0] == 10
 
 
+def test_a_pattern_takes_nothing_from_the_first_file(tmp_path):
+    two_theta = np.c_[np.linspace(2, 10, 50), np.ones(50)]
+    np.savetxt(tmp_path / "1.xy", two_theta, header="Wavelength: 2e-11 m\n2th_deg I")
+    save_pattern(tmp_path / "2.xy")
+    with open_archive(tmp_path) as archive:
+        assert archive.run().start["pattern_md"]["wavelength"] is None
+    wavelengths = [data["xrd_wavelength"] for _, data in events(tmp_path)]
+    np.testing.assert_allclose(wavelengths, [0.2, np.nan])
+
+
 def test_an_axis_is_not_guessed(tmp_path):
     save_pattern(tmp_path / "a.xy", header="")
     with pytest.raises(InputError, match="--unit"):
