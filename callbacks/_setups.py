@@ -13,6 +13,7 @@ from ..analysis import InputError, digest, reduction
 from ..profiles import DetectorFiles, Profile
 from ..storage import files
 from . import _metadata
+from ._files import local_path
 from ._raw_run import Shot
 
 _KEPT_INTEGRATORS = 4
@@ -95,7 +96,7 @@ class Setups:
                 f"there is no calibration for {shot.source.name}; "
                 f"set {table}.poni in the profile, or put one in the run's metadata"
             )
-        geometry, record = self._loaded.get(key, lambda: _geometry(source))
+        geometry, record = self._loaded.get(key, lambda: _geometry(source, profile))
         masks = (
             [self._image(stamp(own.mask), partial(files.read_mask, own.mask))] if own.mask else []
         )
@@ -142,8 +143,12 @@ class Setups:
         return f"the run says {nominal:.5g} Å; the calibration's {calibrated:.5g} Å was used"
 
 
-def _geometry(source: Path | Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
-    geometry = reduction.load_geometry(source)
+def _geometry(source: Path | Mapping[str, Any], profile: Profile) -> tuple[Any, dict[str, Any]]:
+    if isinstance(source, Path):
+        geometry = reduction.load_geometry(source)
+    else:  # A run's calibration can name a spline or a detector file.
+        locate = partial(local_path, settings=profile.detector)
+        geometry = reduction.load_geometry(source, locate=locate)
     return geometry, reduction.geometry_record(geometry)
 
 

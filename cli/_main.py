@@ -1,6 +1,7 @@
 """Collect the subcommands, and turn bad input into one sentence."""
 
 import importlib
+import logging
 import pkgutil
 import sys
 
@@ -33,6 +34,8 @@ app = _collect("phasewatch.cli", "Live phase and cluster identification for X-ra
 
 def main() -> None:
     """Run the command line."""
+    for name in ("tifffile", "fabio", "silx"):  # They would add lines to our one-sentence errors.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         app()
     except (ValueError, OSError) as error:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..analysis import InputError
 from ._profile import Profile, merge, validate
+from ._tables import ExportSettings, StoreSettings
 
 _READY = Path(__file__).parent
 _MOST_BYTES = 1 << 20
@@ -24,7 +25,11 @@ def load_profile(source: str | Path, **tables: Any) -> Profile:
     """
     path = _find(str(source), Path())
     found, name, folder = _anchored(path)
-    own = validate(Profile, {"store": {}, **found}, name, folder)
+    # Default folders too lie beside the file, so a restart from elsewhere finds the journal.
+    defaults = {"store": {"folder": StoreSettings.model_fields["folder"].default}}
+    if "export" in found:
+        defaults["export"] = {"folder": ExportSettings.model_fields["folder"].default}
+    own = validate(Profile, merge(defaults, found), name, folder)
     merged = merge(own.model_dump(exclude_unset=True), tables)
     return validate(Profile, merged, "load_profile")
 

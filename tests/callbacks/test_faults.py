@@ -88,8 +88,10 @@ def test_documents_cannot_name_files_outside_the_data_roots(plain, tmp_path):
     analysis = plain(detector={"data_roots": tmp_path / "data"})
     run = Run(analysis).file(tmp_path / "outside.tif").file(tmp_path / "data" / "link.tif")
     run.file(tmp_path / "data", "AD_TIFF", {"template": "%s%s.tif", "filename": "../outside"})
-    reasons = stored(analysis, run.stop()).reason
-    assert len(reasons) == 3 and all("outside detector.data_roots" in text for text in reasons)
+    spline = {**CALIBRATION, "splineFile": str(tmp_path / "outside.spline")}
+    calibrated = stored(analysis, scan(analysis, [100], calibration_md=spline))
+    reasons = [*stored(analysis, run.stop()).reason, *calibrated.reason]
+    assert len(reasons) == 4 and all("outside detector.data_roots" in text for text in reasons)
 
 
 def test_lost_documents_still_get_rows(plain, tmp_path):
