@@ -108,7 +108,7 @@ def _fractions(results: xr.Dataset) -> list[tuple[str, list[Spec]]]:
     panels, index = [], 0
     for key, dim, title in [
         ("weight_fraction", "phase", "Weight (%)"),
-        ("metal_share", "cluster", "Metal atoms (%)"),
+        ("metal_share", "cluster", "Metal (%)"),
     ]:
         if key in results:
             shares, labels = 100 * results[key].values.T, list(_labels(results, dim).values())

@@ -19,6 +19,7 @@ from ._timeline import Timeline
 from ._waterfall import SIZE, telling_range
 
 _DRAWN = ("q", "intensity", "fit", "r", "g", "g_fit", "preview")
+_PANELS = {"pattern": "intensity", "pdf": "g", "image": "preview", "model": "g_fit"}
 _CELL = ("a", "b", "c", "alpha", "beta", "gamma")
 
 
@@ -107,6 +108,7 @@ def frame_view(run: StoredRun, frame: int, caked: bool = False) -> dict[str, Any
         "candidates": [{key: c[key] for key in ("formula", "probability", "rw")} for c in clusters],
         "model": cluster_model(**atoms) | about if atoms else None,
         "figures": figures,
+        "panels": [name for name, key in _PANELS.items() if run.has(key)],
     }
 
 

@@ -1,6 +1,8 @@
 """The live page for a store."""
 
+import os
 import signal
+import sys
 import threading
 import webbrowser
 from collections.abc import Callable, Collection
@@ -30,7 +32,9 @@ def view(
         viewer.serve(client, host, port, allowed_hosts) as url,
     ):
         ready(url)
-        if browser:
+        # With no screen, Python would start a text browser in this terminal.
+        screen = {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
+        if browser and (screen or sys.platform != "linux"):
             # A browser named in $BROWSER keeps the call waiting for as long as it is open.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         while True:

@@ -17,6 +17,7 @@ _NOISE_RATIO = 2.5  # of a drift's size to the noise
 _STANDS_OUT = 3.0  # of a step's size to those before it, to be marked amid another change
 # Heating also changes relative intensities: by about this much for a unit of mean strain.
 _PER_STRAIN = 6.0
+_CROSSING = 22.0  # and in second order, as neighbouring peaks cross
 _RENEW_STRAIN = 0.005
 
 
@@ -71,7 +72,8 @@ class Tracker:
         # The fit is linear in a peak's shift, so its error grows with the square of the shift.
         shift = sharp.steepness * strain
         least = self._settings.step + 0.3 * max(sharp.thermal, shift) + 3 * shift**2
-        if self._count < 3 or sharp.size < least:
+        # The median below is slow to learn that the sample has become noisier, as a melt does.
+        if self._count < 3 or sharp.size < max(least, 1.2 * min(self._sizes)[0]):
             return 0.0
         history = np.sort(self._energies[: self._count], axis=0)
         usual = history[len(history) // 2] + (self._settings.step / 100) ** 2
@@ -92,7 +94,8 @@ class Tracker:
         if self._count - self._anchored_at <= 3:
             self._anchor_noise = min(self._anchor_noise, self._noises[-1])
         total = self._grid.blurred(self._anchor, curve)
-        if total.size < self._settings.drift + _PER_STRAIN * total.strain:
+        heating = _PER_STRAIN * total.strain + (_CROSSING * total.strain) ** 2
+        if total.size < self._settings.drift + heating:
             self._suspect = None
             if total.strain > _RENEW_STRAIN:
                 self._renew(curve)

@@ -33,7 +33,9 @@ def _stretches(run: StoredRun) -> list[tuple[range, np.ndarray]]:
     digests = run.table("primary")["settings"].to_numpy()
     for first in range(0, len(run), _BLOCK):
         for frame, q in enumerate(run.array("q", range(len(run))[first : first + _BLOCK]), first):
-            if np.isfinite(q[0]) and last != (last := (digests[frame], q.tobytes())):
+            key = digests[frame], q.tobytes()
+            if np.isfinite(q[0]) and key != last:
+                last = key
                 starts.append(frame if starts else 0)
                 grids.append(q[np.isfinite(q)])
     return list(zip((range(*ends) for ends in pairwise([*starts, len(run)])), grids, strict=True))

@@ -31,7 +31,7 @@ def frame_ending(frame: int, status: str, kind: str) -> str:
 
 def exists_error(path: Path) -> InputError:
     """The refusal to replace a file."""
-    return InputError(f"{path} exists; choose another folder, or ask to overwrite")
+    return InputError(f"{path} exists; choose another folder, or give --overwrite (overwrite=True)")
 
 
 @contextmanager

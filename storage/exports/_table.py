@@ -15,7 +15,8 @@ def write_table(path: Path, run: StoredRun) -> None:
     """Each phase's and cluster's numbers are in columns named like `weight_fraction[Ni]`."""
     results = to_dataset(run, range(len(run)), curves=())
     flat = results.drop_dims(_LEFT_OUT, errors="ignore").to_dataframe().reset_index()
-    first = ["frame", "time", "elapsed", "temperature", "status"]
+    flat["temperature_unit"] = run.temperature_unit
+    first = ["frame", "time", "elapsed", "temperature", "temperature_unit", "status"]
     columns: dict[str, Any] = {"sample": run.sample} | {key: flat[key] for key in [*first, *flat]}
     columns["time"] = flat["time"].dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     columns["changed"], columns["changes"] = _changes(run)

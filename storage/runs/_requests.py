@@ -57,7 +57,9 @@ class Node:
         return pa.ipc.open_file(content).read_all().select(columns).to_pandas()
 
     def rows(self, rows: range, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
-        params = {"slice": f"{rows.start}:{rows[-1] + 1}:{rows.step}"}
+        # The width is named too, since a longer curve may since have widened the array.
+        slices = [f"{rows.start}:{rows[-1] + 1}:{rows.step}", *(f":{size}" for size in shape)]
+        params = {"slice": ",".join(slices)}
         content = self._get("array/full", params, "application/octet-stream").content
         return np.frombuffer(content, dtype).reshape(-1, *shape)
 

@@ -110,6 +110,7 @@ def test_it_follows_a_running_scan_and_survives_a_restart_of_its_server(
     page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
 
 
+@pytest.mark.slow
 def test_an_old_run_can_be_browsed(page, client):
     results = list(oxidation(30, solution=True))
     old = store_run(client, results, "older")
@@ -171,6 +172,7 @@ def test_names_stay_text_in_the_page_and_the_report(page, client, tmp_path):
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [report]
 
 
+@pytest.mark.slow
 def test_a_spread_shows_its_maps_and_a_click_finds_the_frame(
     page, live, client, tiled_url, tmp_path
 ):

@@ -59,10 +59,8 @@ const frame = part(
   async (answer, { caked }) => {
     showFindings(answer);
     if (view.frame === null) $("slider").value = $("number").value = answer.frame;
-    if (answer.model) {
-      showCard("model", true);
-      $("model-name").textContent = answer.model.name + (answer.model.found ? "" : ", best of poor fits");
-    } else $("model-name").textContent = "";
+    for (const id of ["pattern", "pdf", "image", "model"]) showCard(id, answer.panels.includes(id));
+    $("model-name").textContent = answer.model ? answer.model.name + (answer.model.found ? "" : ", best of poor fits") : "";
     model.show(answer.model || null);
     for (const id of ["pattern", "pdf"]) await draw(id, answer.figures[id], view.run);
     await draw("image", answer.figures.image, view.run + caked);
@@ -160,7 +158,10 @@ async function watch(run) {
   if (run !== view.run) {
     view = viewOf(run);
     showEmpty("Loading…");
-    for (const id of ["pattern", "pdf", "model", "image", "components"]) showCard(id, false);
+    for (const id of ["frames", "rate", "lag", "bad", "where", "found", "verdict", "remark"]) $(id).textContent = "–";
+    for (const id of ["series", "pattern", "pdf", "image", "components"]) draw(id, null);
+    $("maps").hidden = true;
+    model.show(null);
   }
   const status = await ask("status", { run });
   showStatus(status);
