@@ -41,14 +41,14 @@ class Entry:
     @cached_property
     def priors(self) -> Priors:
         priors = self.lattice_priors.copy()
-        priors[k.ATOMS :, 1:] = self.table[k.ATOMS : k.PARAMETERS].any(axis=1)[:, None]
+        priors[k.ATOMS :, 1:] = np.any(self.table[k.ATOMS : k.PARAMETERS], 1, keepdims=True)
         return priors
 
     @cached_property
     def sticks(self) -> np.ndarray:
         """Rows of Q, area and the six strain terms, for the strongest peaks. Padded with zeros."""
         rows = [k.PARAMETERS, k.PARAMETERS + 1, *range(k.EXPANSION, k.TEXTURE)]
-        count = min(STICKS, np.sum(self.peaks.area > 0.01))
+        count = min(STICKS, int(np.sum(self.peaks.area > 0.01)))
         sticks = np.zeros((len(rows), STICKS), np.float32)
         sticks[:, :count] = self.peaks.table[rows, :count]
         # Faults and mixing often all but erase the peaks of cation order.

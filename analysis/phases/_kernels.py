@@ -56,7 +56,7 @@ def _index_table(q: np.ndarray) -> np.ndarray:
 
 
 @_inline
-def _window(q: np.ndarray, table: np.ndarray, centre: float, reach: float) -> tuple[int, int]:
+def _window(q: np.ndarray, table: np.ndarray, centre: np.float32, reach: float) -> tuple[int, int]:
     last = len(table) - 1
     per_q = (last - 1) / (q[-1] - q[0])
     low = min(max((centre - reach - q[0]) * per_q, 0.0), last)
@@ -69,7 +69,7 @@ def _add_phase(
     q: np.ndarray,
     table: np.ndarray,
     peaks: np.ndarray,
-    first: int,
+    first: int | np.int64,
     stop: int,
     theta: np.ndarray,
     blur: float,

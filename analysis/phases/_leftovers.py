@@ -18,6 +18,9 @@ def leftover_peaks(fit: Fit) -> np.ndarray:
     inner = residual[1:-1]
     clear = inner > np.maximum(np.maximum(5 * noise, 1.2 * model), 0.002)[1:-1]
     tops = 1 + np.flatnonzero(clear & (inner > residual[:-2]) & (inner >= residual[2:]))
+    # A zinger, unlike a peak, leaves its neighbours alone.
+    around = np.sort(fit.residual[tops[:, None] + np.arange(-1, 2)])
+    tops = tops[around[:, 1] > 0.12 * around[:, 2]]
     if not len(tops):
         return np.zeros((2, 0))
     # A peak falls away on both sides. A step or a hump in the background does not.

@@ -55,6 +55,7 @@ class Measured:
 def prepare(pattern: Pattern, exclude: Sequence[tuple[float, float]] = ()) -> Measured:
     """Select, bin and describe a pattern's points. `exclude` holds Q ranges in Å⁻¹."""
     used = (pattern.q >= Q_MIN) & (pattern.q <= Q_MAX) & np.isfinite(pattern.intensity)
+    used[used] = ~_empty_bins(pattern.intensity[used])
     for low, high in exclude:
         used &= (pattern.q < low) | (pattern.q > high)
     q, y = pattern.q[used].astype(float), pattern.intensity[used].astype(float)
@@ -93,3 +94,12 @@ def prepare(pattern: Pattern, exclude: Sequence[tuple[float, float]] = ()) -> Me
     splines = _curves.splines(u * ((np.ceil(u[-1]) - 1e-6) / u[-1]))
     q, y = q.astype(np.float32), y.astype(np.float32)
     return Measured(q, y, variance, base, splines, per_peak, width, float(unit), used)
+
+
+def _empty_bins(y: np.ndarray) -> np.ndarray:
+    """Other integrators write 0 for no data. It shows where noise could not have reached 0."""
+    zero = y == 0
+    if not zero.any() or zero.mean() > 0.5:
+        return np.zeros(len(y), bool)
+    steps = abs(np.diff(y.astype(float)))
+    return zero & (np.percentile(y[~zero], 5) > 3 * np.median(steps[steps > 0]))

@@ -37,7 +37,8 @@ class Search:
             trial = self._best_addition(fit, others) if len(fit.entries) < MAX_PHASES else None
             if trial is None:
                 break
-            fit = self._prune(trial.refined(8).reweighted().refined(3))
+            fit = trial.refined(8).reweighted().refined(3)
+            fit = self._prune(fit, _entry_bar(fit))
             barred |= {*trial.indices} - {*fit.indices}
         return fit
 
@@ -68,15 +69,15 @@ class Search:
         return trial or self._try(fit, scan(fit, entries))
 
     def _try(self, fit: Fit, matches: Sequence[Match]) -> Fit | None:
-        best, best_gain = None, 0.0
+        best, best_gain, least = None, 0.0, _entry_bar(fit)
         for rank, match in enumerate(matches):
-            index, bar = match.entry.index, max(matches[0].gain, THRESHOLD)
+            index, bar = match.entry.index, max(matches[0].gain, least)
             proposed = index in self.shortlist or index in self.expected
             if match.gain < (0.05 if proposed else 0.3 if rank < _TRIALS else np.inf) * bar:
                 continue
             trial = fit.with_phase(match.entry, match.theta)
             gain = self._cost(fit) - self._cost(trial)
-            if gain > max(best_gain, THRESHOLD * misfit(trial)[-1]) and self._sound(trial).all():
+            if gain > max(best_gain, least * misfit(trial)[-1]) and self._sound(trial)[-1]:
                 best, best_gain = trial, gain
         return best
 
@@ -100,11 +101,20 @@ class Search:
         pairs = zip(fit.entries, fit.thetas, strict=True)
         return np.array([e.index in self.followed or plausible(t, e.priors) for e, t in pairs])
 
-    def _prune(self, fit: Fit) -> Fit:
+    def _prune(self, fit: Fit, least: float = THRESHOLD) -> Fit:
         """Drop the phases that the data do not need, or need only bent out of shape."""
-        while fit.entries and (evidence := support(fit) * self._sound(fit)).min() < THRESHOLD:
+        while fit.entries and (evidence := support(fit) * self._sound(fit)).min() < least:
             fit = fit.without(int(np.argmin(evidence))).refined(6)
         return fit
+
+
+def _entry_bar(fit: Fit) -> float:
+    """The gain in χ² with which a phase is let in on trial.
+
+    Missing phases under broad peaks pass for errors of the others, and so shrink all χ².
+    """
+    poor = fit.errors.max(initial=0) > 0.04
+    return float(np.clip(0.1 * fit.cost, 6, THRESHOLD)) if poor else THRESHOLD
 
 
 def _drop_mimics(fit: Fit) -> Fit:

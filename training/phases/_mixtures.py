@@ -66,4 +66,4 @@ class RealisticMixtures:
 def _log_uniform(
     limits: tuple[float, float], shape: int | tuple[int, int], rng: np.random.Generator
 ) -> np.ndarray:
-    return np.exp(rng.uniform(*np.log(limits), shape))
+    return np.exp(rng.uniform(np.log(limits[0]), np.log(limits[1]), shape))
