@@ -49,13 +49,20 @@ def paced(analysis: "callbacks.LiveAnalysis") -> Callable[[str, Mapping[str, Any
         nonlocal count, size
         analysis(name, doc)
         count += 1
-        size += sum(getattr(value, "nbytes", 0) for value in doc.get("data", {}).values())
+        size += sum(map(_bytes_in, doc.get("data", {}).values()))
         if count >= _MOST_WAITING or size >= _MOST_WAITING_BYTES:
             while (now := analysis.progress()).backlog > count and not now.problems:
                 time.sleep(0.02)
             count = size = 0
 
     return take
+
+
+def _bytes_in(value: Any) -> int:
+    """Of an array, or of a page's list of them."""
+    if isinstance(value, list):
+        return len(value) * _bytes_in(value[0]) if value else 0
+    return getattr(value, "nbytes", 8)
 
 
 def finish(analysis: "callbacks.LiveAnalysis") -> None:

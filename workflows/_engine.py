@@ -1,6 +1,7 @@
 """A RunEngine for commands, where Ctrl-C means stop."""
 
 import io
+import logging
 import signal
 import threading
 from collections.abc import Iterator
@@ -9,12 +10,16 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from bluesky import RunEngine
 from bluesky.utils import DuringTask
 
+_QUIET = logging.NullHandler()
+
 
 def command_engine() -> RunEngine:
     """On Ctrl-C it aborts the run, stop document and all, and raises KeyboardInterrupt.
 
     An ordinary RunEngine would pause and wait for a prompt that a command does not have.
     """
+    # Bluesky logs a traceback for every run that ends early, and the command will say why.
+    logging.getLogger("bluesky").addHandler(_QUIET)
     return RunEngine(context_managers=[_abort_on_interrupt], during_task=DuringTask())
 
 

@@ -121,7 +121,7 @@ def _measure(
             cause = getattr(error, "message", None) or describe(error)
             raise InputError(
                 f"the run's documents break the event model ({cause[:200]}); "
-                "reprocess is less strict than a RunEngine"
+                "export it again, or try reprocess, which is less strict"
             ) from None
         finish(analysis)
     if not frames:

@@ -99,6 +99,13 @@ def test_a_calibration_is_not_chosen_from_two(frames, tiled_url):
         replay(frames, store=tiled_url)
 
 
+def test_documents_that_a_run_engine_refuses_are_explained(tiled_url, tmp_path):
+    docs = record("inline", tmp_path)
+    docs[0][1]["dotted.key"] = 1
+    with pytest.raises(InputError, match=r"break the event model \('dotted.key'"):
+        replay(save([docs], tmp_path / "archive"), "spread", store=tiled_url)
+
+
 def test_a_run_without_diffraction_says_so(tiled_url, tmp_path):
     archive = save(beamtime(tmp_path / "frames", samples=0, size=16), tmp_path / "archive")
     with pytest.raises(InputError, match="no frames"):
