@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis import InputError
 from ._image import heatmap
 from ._style import Spec, axis, figure
 
@@ -21,22 +22,31 @@ def frame_figure(
     ticks = dict(zip(levels.tolist(), counts.tolist(), strict=True))
     step = int(settings.get("preview_step") or 1)
     rows, columns = preview.shape
-    if caked and settings.get("geometry"):
-        pixels, q = _cake(json.dumps(settings["geometry"]), rows, columns, step)
-        image = np.append(preview, 0)[pixels]
-        return figure(
-            [heatmap(image, q, (-179, 179), title="Counts", ticks=ticks)],
-            xaxis=axis("Q (Å⁻¹)"),
-            yaxis=axis("Azimuth (°)", dtick=90),
-            margin={"l": 48, "r": 8, "t": 8, "b": 36},
-        )
+    layout: Spec = {"margin": {"l": 48, "r": 8, "t": 8, "b": 36}}
+    if caked:
+        try:
+            pixels, q = _cake(json.dumps(settings.get("geometry") or {}), rows, columns, step)
+        except InputError:
+            note = "Not caked: the calibration is not all in Tiled"
+            layout |= {"title": {"text": note, "font": {"size": 12}, "automargin": True}}
+        else:
+            trace = heatmap(
+                np.append(preview, 0)[pixels], q, (-179, 179), title="Counts", ticks=ticks
+            )
+            return figure(
+                [trace], xaxis=axis("Q (Å⁻¹)"), yaxis=axis("Azimuth (°)", dtick=90), **layout
+            )
     x, y = ((step / 2, (size - 0.5) * step) for size in (columns, rows))
     return figure(
         [heatmap(preview, x, y, title="Counts", ticks=ticks)],
         xaxis=axis("Column (pixels)", constrain="domain", showgrid=False),
         yaxis=axis("Row (pixels)", constrain="domain", scaleanchor="x", showgrid=False),
-        margin={"l": 48, "r": 8, "t": 8, "b": 36},
+        **layout,
     )
+
+
+def _refuse(name: str) -> str:
+    raise InputError(f"a stored run may not make the viewer open {name}")
 
 
 @lru_cache(4)
@@ -48,7 +58,7 @@ def _cake(
 
     from ..analysis.reduction import load_geometry
 
-    ai = load_geometry(json.loads(geometry))
+    ai = load_geometry(json.loads(geometry), locate=_refuse)
     row, column = np.mgrid[:rows, :columns] * float(step) + (step - 1) / 2
     z, y, x = ai.calc_pos_zyx(d1=row, d2=column)
     q = 4 * np.pi * np.sin(np.arctan2(np.hypot(x, y), z) / 2) / (ai.wavelength * 1e10)

@@ -24,7 +24,9 @@ def unexplained(results: xr.Dataset) -> bool:
     """Whether the libraries leave most of the series unnamed."""
     if "phase" not in results.dims and "cluster" not in results.dims:
         return True
-    return float((results["unknown_phase"] | results["unknown_cluster"]).mean()) > 0.5
+    phase, cluster = results["unknown_phase"].values, results["unknown_cluster"].values
+    named = (results["phases"].values != "") & ~phase | (results["clusters"].values != "")
+    return bool(np.mean((phase | cluster) & ~named) > 0.5)
 
 
 def components_of(results: xr.Dataset, curve: str) -> Components | None:

@@ -18,6 +18,7 @@ _STANDS_OUT = 3.0  # of a step's size to those before it, to be marked amid anot
 # Heating also changes relative intensities: by about this much for a unit of mean strain.
 _PER_STRAIN = 6.0
 _CROSSING = 22.0  # and in second order, as neighbouring peaks cross
+_MOST_STRAIN = 0.015  # more is a new phase's peaks, taken for the old ones moved
 _RENEW_STRAIN = 0.005
 
 
@@ -94,7 +95,8 @@ class Tracker:
         if self._count - self._anchored_at <= 3:
             self._anchor_noise = min(self._anchor_noise, self._noises[-1])
         total = self._grid.blurred(self._anchor, curve)
-        heating = _PER_STRAIN * total.strain + (_CROSSING * total.strain) ** 2
+        strain = min(total.strain, _MOST_STRAIN)
+        heating = _PER_STRAIN * strain + (_CROSSING * strain) ** 2
         if total.size < self._settings.drift + heating:
             self._suspect = None
             if total.strain > _RENEW_STRAIN:

@@ -99,7 +99,7 @@ def main():
         found = measured(data / "series" / name)
         print(name, ", ".join(f"{c.temperature:g} (size {c.size:.3f})" for c in found))
     for case, (_, span) in CASES.items():
-        runs = [simulated(case, seed) for seed in range(SERIES)]
+        runs = [simulated(case, seed) for seed in range(100, 100 + SERIES)]
         if span is None:
             print(f"{case}: a false mark in {sum(map(bool, runs))} of {SERIES}")
         else:

@@ -80,3 +80,10 @@ def test_two_calls_plot_a_run(client, tmp_path):
     save_figure(figure, tmp_path / "figure.html")
     with pytest.raises(InputError, match="exists"):
         save_figure(figure, tmp_path / "figure.html")
+
+
+def test_caking_opens_no_file_that_a_run_names(tmp_path):
+    record = geometry_record(sim.flat_panel(64))
+    record["detector_config"]["splineFile"] = str(tmp_path / "distortion.spline")
+    figure = frame_figure(np.ones((64, 64)), 0, 1, {"geometry": record}, caked=True)
+    assert "Not caked" in go.Figure(figure).layout.title.text
