@@ -89,6 +89,7 @@ class SpreadAgent:
             self.growing.add(point, q[used], intensity[used])
             self._phases[point] = str(outcome.get("phases", ""))
             self._close(point)
+        self.growing.compare()
 
     def register_failures(self, suggestions: Sequence[Mapping]) -> None:
         """Skip points that could not be measured."""

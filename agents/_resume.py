@@ -17,7 +17,7 @@ def resume(agent: SpreadAgent, analysis: "LiveAnalysis", run: str | int = "lates
     read the motors. Frames that lie between the agent's points are left out.
     """
     analysis.drain(600)  # After a crash the last frames are still in the journal.
-    taken = 0
+    outcomes = []
     for each in campaign_runs(analysis.client, run):
         explored = each.array("xy", range(1), "spread")[0] if each.has("xy", "spread") else None
         if explored is not None and len(explored) != len(agent.points):
@@ -29,9 +29,9 @@ def resume(agent: SpreadAgent, analysis: "LiveAnalysis", run: str | int = "lates
         for _, point, xy, curve, phases in read_measurements(each, agent.motors):
             point = agent.point_at(*xy) if point is None else point
             if curve and point is not None:
-                agent.ingest([{ID: point, "q": curve[0], "intensity": curve[1], "phases": phases}])
-                taken += 1
+                outcomes.append({ID: point, "q": curve[0], "intensity": curve[1], "phases": phases})
         if decided := len(each.table("decisions")):
             regions = each.array("regions", range(decided - 1, decided), "decisions")[0]
             agent.growing.numbering = regions.astype(int)
-    return taken
+    agent.ingest(outcomes)
+    return len(outcomes)

@@ -23,7 +23,7 @@ def run_spread(engine: RunEngine, analysis: LiveAnalysis, folder: Path, frames: 
     wafer = sim.simulate_alloy()
     truth, points = np.asarray(wafer.labels), wafer.points
     stage, shutter = sim.XYStage(), sim.Shutter()
-    sample = sim.WaferSample(wafer, lambda: (stage.x.position, stage.y.position))
+    sample = sim.WaferSample(wafer, lambda: (stage.x.position, stage.y.position))  # pyright: ignore
     detector = sim.AreaDetector(sample, sim.flat_panel(512, 6), folder=folder, shutter=shutter)
     agent = agents.SpreadAgent(points, AgentSettings(q_range=_Q_RANGE))
     scores: list[float] = []

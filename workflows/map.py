@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from ..analysis import InputError, Pattern
+from ..analysis import InputError
 from ..analysis.regions import Linkage, MapSettings, PhaseMap, Spread, map_spread
 
 
@@ -29,17 +29,14 @@ def map_and_name(
 
 def _namer(spread: Spread, model: str) -> Callable[[int], str]:
     from ..analysis.phases import PhaseFinder, PhaseSettings
+    from ..storage.files import make_pattern
 
     q, finder = spread.q, PhaseFinder(PhaseSettings(model=model))
-    geometry = (
-        "reflection"
-        if spread.unit == "2th_deg" and (spread.wavelength or 0) > 1
-        else "transmission"
-    )
+    # At this wavelength the source is a tube, with its doublet.
+    source = "Cu" if abs((spread.wavelength or 0) - 1.5406) < 1e-3 else spread.wavelength
 
     def name(point: int) -> str:
-        intensity = spread.intensity[point].astype(float)
-        result = finder(Pattern(q, intensity, wavelength=spread.wavelength, geometry=geometry))
+        result = finder(make_pattern(q, spread.intensity[point], unit="q_A^-1", wavelength=source))
         unknown = ["unknown phase"] if result.unknown_phase else []
         return " + ".join([phase.name for phase in result.phases] + unknown) or "no peaks"
 

@@ -6,6 +6,7 @@ from copy import copy
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from ._grids import evenly_chosen
 
@@ -29,21 +30,15 @@ class Field:
         # More points resolve finer borders.
         self._length = LENGTH * min(1, DENSE / max(len(measured), 1)) ** 0.25
         cross = self._kernel(measured, slice(None))
-        self._basis = cross
-        self.probabilities = np.ones((len(space), 1))
-        """Points × regions."""
-        if len(measured):
-            factor = cholesky(cross[:, measured] + NUGGET * np.eye(len(measured)), lower=True)
-            factor = factor.astype(np.float32)
-            self._basis = solve_triangular(factor, cross, lower=True, check_finite=False)
+        factor = cholesky(cross[:, measured] + NUGGET * np.eye(len(measured)), lower=True)
+        factor = factor.astype(np.float32)
+        self._basis = solve_triangular(factor, cross, lower=True, check_finite=False)
         self._variance = np.maximum(1 - np.einsum("ij,ij->j", self._basis, self._basis), 1e-4)
         deviation = np.sqrt(self._variance)
-        if len(measured):
-            loads = solve_triangular(factor, memberships.astype(np.float32), lower=True)
-            score = (self._basis.T @ loads) * SHARPNESS / deviation[:, None]
-            odds = np.exp(score - score.max(axis=1, keepdims=True))
-            self.probabilities = odds / odds.sum(axis=1, keepdims=True)
-            self.probabilities[measured] = memberships
+        loads = solve_triangular(factor, memberships.astype(np.float32), lower=True)
+        self.probabilities = softmax(self._basis.T @ loads * SHARPNESS / deviation[:, None], axis=1)
+        """Points × regions."""
+        self.probabilities[measured] = memberships
         self.surveying = len(measured) < SURVEY
         border = 1 - self.probabilities.max(axis=1)
         self._doubt = deviation if self.surveying else border + CURIOSITY * deviation

@@ -66,6 +66,25 @@ class GrowingMap:
             self._patterns.append(np.asarray(intensity, np.float32))
         self._map = self._field = None
 
+    def compare(self) -> None:
+        """Bring the matrix up to date with the patterns added, which a map would otherwise do."""
+        if not self.measured:
+            return
+        lesson = max(size for size in LESSONS if size <= len(self.measured))
+        if lesson != self._lesson:
+            space = self._space[self.measured[:lesson]]
+            self._likeness = Likeness(
+                self._q, np.array(self._patterns[:lesson]), space, self.settings
+            )
+            self._features = self._likeness.features(np.array(self._patterns))
+            self._matrix = self._likeness.matrix(self._features, None)
+            self._lesson = lesson
+        elif (known := len(self._features)) < len(self._patterns):
+            new = self._likeness.features(np.array(self._patterns[known:]))
+            self._features = np.vstack([self._features, new])
+            rows = self._likeness.matrix(new, self._features)
+            self._matrix = np.block([[self._matrix, rows[:, :known].T], [rows]])
+
     def pattern(self, point: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the Q and the intensity of a measured point."""
         return self._q, self._patterns[self.measured.index(point)]
@@ -111,7 +130,7 @@ class GrowingMap:
         return Field(self._space, np.array(self.measured, int), self._memberships)
 
     def _redraw(self) -> PhaseMap:
-        self._update_matrix()
+        self.compare()
         measured = np.array(self.measured)
         # Borders are measured most. Weighing points by their area keeps them from becoming regions.
         nearest = KDTree(self._space[measured]).query(self._space)[1]
@@ -134,19 +153,3 @@ class GrowingMap:
             self._likeness.measure,
             self._likeness.window if self._likeness.measure == "nc-dtw" else None,
         )
-
-    def _update_matrix(self) -> None:
-        lesson = max(size for size in LESSONS if size <= len(self.measured))
-        if lesson != self._lesson:
-            space = self._space[self.measured[:lesson]]
-            self._likeness = Likeness(
-                self._q, np.array(self._patterns[:lesson]), space, self.settings
-            )
-            self._features = self._likeness.features(np.array(self._patterns))
-            self._matrix = self._likeness.matrix(self._features, None)
-            self._lesson = lesson
-        elif (known := len(self._features)) < len(self._patterns):
-            new = self._likeness.features(np.array(self._patterns[known:]))
-            self._features = np.vstack([self._features, new])
-            rows = self._likeness.matrix(new, self._features)
-            self._matrix = np.block([[self._matrix, rows[:, :known].T], [rows]])

@@ -145,7 +145,7 @@ def _substrate_peaks(
         return []
     clear = peaks / np.maximum(10 * noise, 0.05 * peaks.max(axis=1, keepdims=True))
     found = []
-    for index in signal.find_peaks(np.quantile(clear, 0.05, axis=0), height=1, distance=width)[0]:
+    for index in signal.find_peaks(np.quantile(clear, 0.05, axis=0), 1, distance=width + 1)[0]:
         distance = np.abs(np.arange(peaks.shape[1]) - index)
         tops = np.where(distance <= width, peaks, -np.inf).argmax(axis=1)
         if np.mean(distance[tops] <= max(1, width / 6)) > 0.85:

@@ -4,8 +4,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ._grids import evenly_chosen
+from ._peaks import SAMPLES_A_PEAK
 
 MAX_STRAIN = 0.06
+SAME_PHASE = 0.85
 NEAR = 0.6
 """About half a region's width, in the spread's root-mean-square radius."""
 
@@ -28,7 +30,10 @@ def estimate_drift(features: np.ndarray, strain_step: float, space: np.ndarray |
     distance = np.where(others, cdist(space[chosen], space[chosen]), np.inf)
     near = distance <= np.maximum(NEAR, distance.min(axis=1, keepdims=True))
     matched = near & (likeness >= np.median(likeness[near]))
-    return min(float(reach), 2.5 * float(np.quantile(lags[matched], 0.9)))
+    drift = 2.5 * float(np.quantile(lags[matched], 0.9))
+    if drift > SAMPLES_A_PEAK and np.quantile(likeness[others], 0.05) > SAME_PHASE:
+        drift = max(drift, float(np.quantile(lags[others], 0.99)))  # one region, the wafer's width
+    return min(float(reach), drift)
 
 
 def _best_shifts(rows: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,7 @@ def warped_distances(rows: np.ndarray, columns: np.ndarray | None, reach: int) -
     if out.size * length * (2 * reach + 1) < THREADED_CELLS:
         _fill(*task, 0, 1, out)
     else:
-        threads = numba.config.NUMBA_NUM_THREADS  # pyright: ignore[reportAttributeAccessIssue]
+        threads = numba.config.NUMBA_NUM_THREADS  # pyright: ignore
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda first: _fill(*task, first, threads, out), range(threads)))
     if columns is not None:

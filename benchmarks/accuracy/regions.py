@@ -14,6 +14,7 @@ from phasewatch.storage.spreads import read_spread
 from phasewatch.workflows._rehearsal import learning_curve
 
 WAFERS = range(1000, 1030)  # None of these was used to choose a default.
+MORE_SEEDS = [(False, 120, 200), (False, 120, 210), (True, 120, 200), (True, 120, 210)]
 
 
 def score(spread, regions=None):
@@ -54,15 +55,16 @@ def simulated():
 
 
 def agent(iron):
-    for at_random, budget in [(False, 278), (True, 120)]:
-        settings = [AgentSettings(regions=5, seed=seed) for seed in range(10)]
+    for at_random, budget, first_seed in [(False, 278, 0), (True, 120, 0), *MORE_SEEDS]:
+        settings = [AgentSettings(regions=5, seed=first_seed + i) for i in range(10)]
         curves = [learning_curve(iron, each, budget, at_random=at_random) for each in settings]
         median = np.median(curves, axis=0)
         first = [
             np.argmax(median >= bar) + 1 if median.max() >= bar else None for bar in (0.8, 0.9)
         ]
         print(
-            f"fe-ga-pd {'at random' if at_random else 'by the agent'}, median of 10 seeds: "
+            f"fe-ga-pd {'at random' if at_random else 'by the agent'}, "
+            f"seeds {first_seed} to {first_seed + 9}: "
             f"{median[24]:.3f} at 25 points, {median[59]:.3f} at 60, then at least "
             f"{median[59:].min():.3f}; first 0.8 at {first[0]}, 0.9 at {first[1]}",
             flush=True,

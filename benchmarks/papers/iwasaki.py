@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 from typing import get_args
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from phasewatch.analysis import dissimilarity_matrix
@@ -24,6 +23,8 @@ from phasewatch.analysis.regions import (
     map_spread,
 )
 from phasewatch.storage.spreads import read_spread
+from phasewatch.viewer import map_figure, save_figure
+from plotly.subplots import make_subplots
 
 MEASURES, LINKAGES = get_args(Measure), get_args(Linkage)
 WINDOW = 0.6  # degrees, as in the paper
@@ -34,6 +35,7 @@ FOUR = {
     "bcc, second": (89.8, 4.3, 5.9),
     "hcp": (1.3, 77.4, 21.3),
 }
+COLOURS = ["#D55E00", "#0072B2", "#56B4E9", "#000000"]
 
 
 def matrices(spread):
@@ -75,31 +77,31 @@ def accuracy_against_cost(spread, folder):
     ours = map_spread(spread, MapSettings(regions=5)).regions
     print(f"The default map with 5 regions: F {f_measure(spread.labels, ours):.3f}")
 
-    figure, axes = plt.subplots(layout="constrained")
+    figure = make_subplots()
     for measure, row in summary.iterrows():
-        axes.errorbar(row["seconds"], row["F"], row["sd"], fmt="o", capsize=3, label=measure)
-    axes.set(
-        xscale="log",
-        xlabel="processor seconds for the matrix",
-        ylabel="F-measure",
-        title="Fe-Ga-Pd",
-    )
-    figure.legend(loc="outside right center")
-    figure.savefig(folder / "accuracy-against-cost.png")
+        figure.add_scatter(
+            x=[row["seconds"]],
+            y=[row["F"]],
+            error_y={"array": [row["sd"]]},
+            name=measure,
+            marker_size=10,
+        )
+    figure.update_xaxes(type="log", title="processor seconds for the matrix")
+    figure.update_yaxes(title="F-measure, mean and standard deviation")
+    save(figure, folder / "accuracy-against-cost.html", "Fe-Ga-Pd: accuracy against cost")
 
 
-def ternary(axes, spread, regions, title):
-    corners = np.array([[0, 0], [1, 0], [0.5, 0.866]])
-    by_size = np.argsort(np.argsort(-np.bincount(regions)))[regions]
-    axes.scatter(
-        *(spread.points.composition @ corners).T, c=by_size, cmap="tab10", vmin=0, vmax=9, s=12
-    )
-    axes.fill(*corners.T, fill=False)
-    for name, corner in zip(spread.points.elements, corners, strict=True):
-        axes.text(*(1.12 * corner - [0.06, 0.04]), name, ha="center", va="center")
-    axes.set_title(title, pad=18)
-    axes.set_aspect(1)
-    axes.axis("off")
+def save(figure, path, title):
+    figure.update_layout(template="simple_white", margin={"l": 50, "r": 10, "t": 30, "b": 40})
+    save_figure(figure, path, title, overwrite=True)
+
+
+def panel(figure, index, columns, traces):
+    """Draw traces without axes, at the same scale both ways."""
+    place = {"row": index // columns + 1, "col": index % columns + 1}
+    figure.add_traces(traces, place["row"], place["col"])
+    figure.update_xaxes(visible=False, **place)
+    figure.update_yaxes(visible=False, scaleanchor=f"x{index + 1 if index else ''}", **place)
 
 
 def fe_co_ni(spread, folder):
@@ -108,7 +110,7 @@ def fe_co_ni(spread, folder):
     maps = {measure: group_patterns(matrix, 5) for measure, matrix in found.items()}
     unstable = instability(found["jensen-shannon"])
     best = min(unstable, key=unstable.get)
-    maps[f"jensen-shannon, {best} regions"] = group_patterns(found["jensen-shannon"], best)
+    maps[f"jensen-shannon, most stable: {best}"] = group_patterns(found["jensen-shannon"], best)
     maps["default map"] = map_spread(spread).regions
     pd.DataFrame(maps).to_csv(folder / "fe-co-ni.csv", index_label="point")
     print("\nFe-Co-Ni: points in each region, average linkage")
@@ -117,31 +119,39 @@ def fe_co_ni(spread, folder):
     print("Instability:", {count: round(value, 3) for count, value in unstable.items()})
     print(f"Estimated window: {map_spread(spread, MapSettings(measure='nc-dtw')).window:.2f}°")
 
-    figure, grid = plt.subplots(3, 4, figsize=(14, 10), layout="constrained")
-    for axes, (name, regions) in zip(grid.flat, maps.items(), strict=False):
-        ternary(axes, spread, regions, name)
-    grid[-1, -1].plot(list(unstable), list(unstable.values()), "o-")
-    grid[-1, -1].set(xlabel="regions", ylabel="instability", title="jensen-shannon")
-    figure.savefig(folder / "fe-co-ni-maps.png")
+    figure = make_subplots(
+        3, 4, subplot_titles=[*maps, "instability"], horizontal_spacing=0.03, vertical_spacing=0.06
+    )
+    place = {"composition": spread.points.composition, "elements": spread.points.elements}
+    for index, regions in enumerate(maps.values()):
+        by_size = np.argsort(np.argsort(-np.bincount(regions)))[regions]
+        panel(figure, index, 4, map_figure(by_size, **place)["data"])
+    figure.update_traces(marker_size=4, showlegend=False)
+    figure.add_scatter(x=list(unstable), y=list(unstable.values()), showlegend=False, row=3, col=4)
+    save(figure, folder / "fe-co-ni-maps.html", "Fe-Co-Ni: maps by each measure")
 
     gaps = np.abs(100 * spread.points.composition[:, None] - np.array(list(FOUR.values())))
     four = gaps.sum(axis=2).argmin(axis=0)
-    figure, grid = plt.subplots(2, 5, figsize=(15, 6), layout="constrained")
-    grid[0, 0].plot(spread.x, spread.intensity[four].T, label=list(FOUR))
-    grid[0, 0].set(xlabel="2θ (°)", title="the nearest measured points")
-    grid[0, 0].legend()
-    for axes, (measure, matrix) in zip(grid.flat[1:], found.items(), strict=True):
-        axes.scatter(
-            *embed(matrix[np.ix_(four, four)]).T, c=[f"C{i}" for i in range(4)], s=70, alpha=0.8
+    figure = make_subplots(2, 5, subplot_titles=["nearest measured patterns", *found])
+    for name, point, colour in zip(FOUR, four, COLOURS, strict=True):
+        figure.add_scatter(
+            x=spread.x, y=spread.intensity[point], name=name, line_color=colour, row=1, col=1
         )
-        axes.set(title=measure, xticks=[], yticks=[])
-        axes.axis("equal")
-    figure.savefig(folder / "fe-co-ni-mds.png")
+    for index, matrix in enumerate(found.values(), 1):
+        x, y = embed(matrix[np.ix_(four, four)]).T
+        marker = {"color": COLOURS, "size": 12, "opacity": 0.8}
+        panel(
+            figure,
+            index,
+            5,
+            [{"x": x, "y": y, "mode": "markers", "marker": marker, "showlegend": False}],
+        )
+    save(figure, folder / "fe-co-ni-mds.html", "Fe-Co-Ni: four patterns by metric MDS")
 
 
 if __name__ == "__main__":
     data = Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data/spreads")
-    output = Path(sys.argv[2] if len(sys.argv) > 2 else "benchmark-output/iwasaki")
+    output = Path(sys.argv[2] if len(sys.argv) > 2 else "iwasaki-results")
     output.mkdir(parents=True, exist_ok=True)
     accuracy_against_cost(read_spread(data / "fe-ga-pd.npz").within(37, 48), output)
     fe_co_ni(read_spread(data / "fe-co-ni.npz"), output)

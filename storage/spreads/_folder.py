@@ -63,8 +63,9 @@ def read_folder(
             errors.append(error)
             if skip is None or len(errors) == len(patterns) == min(len(paths), 20):
                 raise errors[0] from None
-    for error in errors if skip else ():
-        skip(error)
+    if skip:
+        for error in errors:
+            skip(error)
     path, first = next((path, p) for path, p in zip(paths, patterns, strict=True) if p)
     q, intensity = on_one_grid([p and (p.q, p.intensity) for p in patterns])
     # A range or a window is given in the files' own unit.

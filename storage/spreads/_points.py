@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import periodictable
+from periodictable.formulas import formula
 
 from ...analysis import InputError
 from ...analysis.regions import Points
@@ -54,7 +55,7 @@ def read_point_table(path: str | os.PathLike[str]) -> PointTable:
 def find_heading(lines: list[str]) -> tuple[int, list[str], str] | None:
     """Return the line that names the columns, the names, and the separator."""
     for at, heading in enumerate(lines):
-        below = [line for line in lines[at + 1 : at + 6] if not line.lstrip().startswith(COMMENTS)]
+        below = [line for line in lines[at + 1 : at + 6] if not _is_comment(line)]
         for separator in ";|\t, ":
             names = _cells(heading.lstrip("#%! "), separator)
             columns = [*_positions(names), *_components(names)]
@@ -71,11 +72,7 @@ def find_heading(lines: list[str]) -> tuple[int, list[str], str] | None:
 def _named(lines: list[tuple[int, str]], at: int, names: list[str], separator: str) -> PointTable:
     positions, components = _positions(names), _components(names)
     wanted = [*positions, *components]
-    body = [
-        (n, _cells(line, separator))
-        for n, line in lines[at + 1 :]
-        if not line.lstrip().startswith(COMMENTS)
-    ]
+    body = [(n, _cells(line, separator)) for n, line in lines[at + 1 :] if not _is_comment(line)]
     rows = [row + [""] * (len(names) - len(row)) for _, row in body]
     values = np.array([[_number(row[column]) for column in wanted] for row in rows])
     # Rows of units come above the points, and notes or totals below them.
@@ -98,7 +95,7 @@ def _named(lines: list[tuple[int, str]], at: int, names: list[str], separator: s
         counts_rows = name in ("N", "I") and (np.diff(amount) == 1).all()
         by_weight = re.search(r"(?i)wt|weight|mass", names[column])
         if not counts_rows and name not in amounts:
-            amounts[name] = amount / periodictable.formula(name).mass if by_weight else amount
+            amounts[name] = amount / formula(name).mass if by_weight else amount
 
     def text(pattern: str) -> list[str] | None:
         column = next((i for i, name in enumerate(names) if re.match(pattern, _words(name))), None)
@@ -155,6 +152,11 @@ def _components(names: list[str]) -> dict[int, str]:
         ):
             found[column] = word
     return found
+
+
+def _is_comment(line: str) -> bool:
+    """A spreadsheet's error, such as #DIV/0!, is a cell."""
+    return line.lstrip().startswith(COMMENTS) and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
 
 
 def _words(name: str) -> str:

@@ -22,7 +22,7 @@ def read_pair(first: Path, second: Path) -> Spread:
         rows, columns = table.values.shape
         raise InputError(
             f"{patterns} has {rows} rows of {columns} numbers, and {places} has "
-            f"{len(points)} points; give the axis in the first row or column, then a pattern a point"
+            f"{len(points)} points; give the axis first, then a pattern for each point"
         )
     if len(layouts) > 1:
         raise InputError(f"{patterns} could be read by rows or by columns; remove its row numbers")

@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from phasewatch.analysis import InputError
 from phasewatch.analysis.regions import MapSettings, Points, Spread, fowlkes_mallows, map_spread
 from phasewatch.simulators import simulate_wafer
@@ -123,3 +125,30 @@ def test_the_synthetic_oxide_spread_with_and_without_noise(shared):
     draws = np.random.default_rng(0).normal(size=(5, *spread.intensity.shape))
     noisy = [replace(spread, intensity=spread.intensity + size * draw) for draw in draws]
     assert np.median([score(each, regions=16) for each in noisy]) >= 0.55
+
+
+def test_a_rare_phase_is_a_region():
+    spread, rare = stripes((0, 1, 1, 0)), np.hypot(*(XY - [5.5, 3.5]).T) < 1
+    intensity = np.where(rare[:, None], stripes((2, 2, 2, 2)).intensity, spread.intensity)
+    assert score(replace(spread, intensity=intensity, labels=spread.labels + rare)) == 1
+
+
+@given(
+    st.integers(1, 45),
+    st.integers(8, 60),
+    st.sampled_from(["noise", "flat", "zero", "negative", "sparse", "huge", "gaps"]),
+    st.sampled_from([None, "spearman", "emd", "dtw", "jensen-shannon"]),
+    st.booleans(),
+)
+def test_any_patterns_at_any_places_give_a_map(count, length, kind, measure, stacked):
+    rng = np.random.default_rng(count)
+    noise = rng.random((count, length))
+    gaps = np.where((noise > 0.7) & (np.arange(length) >= 8), np.nan, noise)
+    kinds = {"flat": 0 * noise + 5, "zero": 0 * noise, "negative": -noise, "sparse": noise > 0.95}
+    intensity = (kinds | {"noise": noise, "huge": 1e30 * noise, "gaps": gaps})[kind]
+    points = Points(xy=rng.integers(1 if stacked else 9, size=(count, 2)))
+    spread = Spread(points, np.linspace(1, 3, length), intensity)
+    with np.errstate(divide="raise", invalid="raise", over="raise"):
+        found = map_spread(spread, MapSettings(measure=measure))
+    assert set(found.regions) == set(found.typical)
+    assert ((found.confidence >= 0) & (found.confidence <= 1)).all()

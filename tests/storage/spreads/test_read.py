@@ -84,6 +84,7 @@ def test_compositions_without_positions(tmp_path, text, elements, first):
     ("text", "says"),
     [
         ("x,y,Fe\n0,0,0.5\n1,0,oops\n2,0,0.1\n", "line 3 has 'oops' for Fe"),
+        ("x,y\n#REF!,0\n1,0\n2,0\n", "line 2 has '#REF!' for x"),
         ("3 4 9\n1 2 7\n", "not named"),
         ("Fe,Ga,Pd\n1,2,3\n0,0,0\n", "point 1"),
     ],
