@@ -1,5 +1,6 @@
 from ._architectures import ARCHITECTURES as ARCHITECTURES
 from ._architectures import Architecture as Architecture
+from ._cif import read_cif as read_cif
 from ._features import features as features
 from ._features import network_grid as network_grid
 from ._finder import PhaseFinder as PhaseFinder
@@ -15,3 +16,4 @@ from ._result import PhaseResult as PhaseResult
 from ._sampler import Sampler as Sampler
 from ._settings import PhaseSettings as PhaseSettings
 from ._simulate import simulate_pattern as simulate_pattern
+from ._structure import Structure as Structure

@@ -13,30 +13,34 @@ from ._structure import Structure
 from ._symmetry import laue_group, parent_translations
 
 MAX_BYTES = 20_000_000
+MAX_BLOCKS = 500
 MAX_ATOMS = 5_000
 MAX_VOLUME = 50_000
 _SAME_SITE = 0.06  # Å: coordinates are often rounded to three places
 _TOO_CLOSE = 0.6  # Å: nearer than any bond, so images of a split site
 
 
-def read_cif(path: Path) -> Structure:
-    """The first structure in a CIF, named after the file."""
+def read_cif(path: Path) -> list[Structure]:
+    """A CIF's structures, named after the file and, if there are several, their blocks."""
     try:
-        return _read(path)
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
+        # CIF is ASCII. Anything else is in names and titles, which are not used.
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        document = gemmi.cif.read_string(text, check_level=0)
+        blocks = [block for block in document if block.find_values("_atom_site_fract_x")]
+        if not blocks:
+            raise ValueError("it lists no atoms with fractional coordinates")
+        if len(blocks) > MAX_BLOCKS:
+            raise ValueError(f"it holds more than {MAX_BLOCKS} structures")
+        names = [f"{path.stem}_{block.name}" for block in blocks] if blocks[1:] else [path.stem]
+        return list(map(_structure, names, blocks))
     except (ValueError, RuntimeError, OSError) as error:
         reason = re.sub(r"^(string|data):(\d+)\S*", r"line \2:", str(error)).rstrip(".")
         raise InputError(f"{path.name} cannot be used ({reason}); mend or remove it.") from None
 
 
-def _read(path: Path) -> Structure:
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
-    # CIF is ASCII. Anything else is in names and titles, which are not used.
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    document = gemmi.cif.read_string(text, check_level=0)
-    block = next((b for b in document if b.find_values("_atom_site_fract_x")), None)
-    if block is None:
-        raise ValueError("it lists no atoms with fractional coordinates")
+def _structure(name: str, block: gemmi.cif.Block) -> Structure:
     small = gemmi.make_small_structure_from_block(block)
     cell = np.array(small.cell.parameters)
     if not (small.cell.is_crystal() and cell[:3].min() > 1 and small.cell.volume > 5):
@@ -50,16 +54,21 @@ def _read(path: Path) -> Structure:
     for element, amount in zip(elements, occupancy, strict=True):
         amounts[str(element)] += amount
     # Nobody measures a cell to seven places.
-    computed = bool(re.search(r"mp-\d", path.stem) or np.ptp([cell, cell.round(6)], 0).max() > 1e-9)
+    computed = bool(re.search(r"mp-\d", name) or np.ptp([cell, cell.round(6)], 0).max() > 1e-9)
     formula = plain_formula(_with_unlocated_hydrogen(amounts, block))
     symmetry = (space_group, rotations, parent_translations(axes, elements, xyz))
-    return Structure(path.stem, formula, cell, *symmetry, elements, xyz, occupancy, b, computed)
+    return Structure(name, formula, cell, *symmetry, elements, xyz, occupancy, b, computed)
 
 
 def _operations(small: gemmi.SmallStructure) -> np.ndarray:
+    if len(small.symops) > 2000:
+        raise ValueError("it lists more symmetry operations than any space group has")
     if small.symops:
         operations = [gemmi.Op(text) for text in small.symops]
     elif small.spacegroup:
+        stated = small.spacegroup_hall or ":" in small.spacegroup_hm
+        if small.spacegroup.ext in ("1", "2") and not stated:
+            raise ValueError(f"it does not say which origin of {small.spacegroup.hm} it uses")
         operations = list(small.spacegroup.operations())
     else:
         raise ValueError("it gives neither symmetry operations nor a known space group")

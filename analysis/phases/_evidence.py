@@ -39,14 +39,15 @@ def confidence(fit: Fit, evidence: np.ndarray, leftover: float) -> np.ndarray:
     """
     if not fit.entries:
         return evidence
-    heights = fit.curves.max(axis=1) / (fit.curves.max() + 1e-30)
+    heights = fit.curves.max(axis=1) / (fit.curves.max() + 1e-30) + 1e-9
     share = np.maximum(fit.masses / fit.masses.sum(), 0.5 * heights)
-    error = fit.errors @ heights**2 / (heights @ heights + 1e-30)
+    error = fit.errors @ heights**2 / (heights @ heights)
     # Below this, peaks could as well come from the flaws in the main phases' models.
     limit = 0.3 * max(error, 0.03)
-    doubt = np.maximum(np.maximum(error, fit.errors) / 0.06, 1 + 4 * min(leftover / 0.2, 1))
-    faint = np.max([(_TRACE / share) ** 1.4, 2 * limit / (heights + 1e-30), share**0], axis=0)
-    return evidence / (THRESHOLD * doubt * faint) * (share > limit)
+    faint = np.maximum((_TRACE / share) ** 1.4, 2 * limit / heights).clip(1)
+    poor = np.maximum(error, fit.errors) / 0.06
+    overshadowed = 1 + 4 * np.minimum(leftover / np.minimum(2 * heights, 0.2), 1)
+    return evidence / (THRESHOLD * faint * np.maximum(poor, overshadowed)) * (share > limit)
 
 
 def overlap(fit: Fit) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The entry point: a library, its network, and what the user has declared."""
 
+import time
 from collections.abc import Iterable
 from functools import lru_cache, partial
 
@@ -29,6 +30,7 @@ class PhaseFinder:
         self.settings = settings = settings or PhaseSettings()
         self._folder = library_folder(settings.model)
         self._stamp = library_stamp(self._folder)
+        self._stale, self._next_look = False, 0.0
         self.library = library = load_library(settings.model)
         self.digest = library_digest(library)
         self.container = frozenset(map(library.index, settings.container))
@@ -53,7 +55,13 @@ class PhaseFinder:
 
     def stale(self) -> bool:
         """Whether the library's files have changed since they were read. Opens none of them."""
-        return library_stamp(self._folder) != self._stamp
+        start = time.monotonic()
+        if not self._stale and start >= self._next_look:
+            self._stale = library_stamp(self._folder) != self._stamp
+            # Asked for every frame, a large folder would cost more than the fit.
+            took = time.monotonic() - start
+            self._next_look = start + 30 * took if len(self._stamp) > 20 else start
+        return self._stale
 
     def propose(self, data: Measured) -> np.ndarray:
         """The network's probability of each phase; 0 for those that it never saw."""

@@ -6,8 +6,6 @@ from . import _curves
 from . import _kernels as k
 from ._fit import Fit
 
-_UNKNOWN_HEIGHT = 0.04
-
 
 def leftover_peaks(fit: Fit) -> np.ndarray:
     """Rows of Q and height for peaks clear of the noise and of the model, tallest first."""
@@ -44,7 +42,7 @@ def foreign(fit: Fit, leftovers: np.ndarray) -> np.ndarray:
     it is weak beside that phase, or the phase explains a good part of it.
     """
     q, heights = leftovers
-    chosen = heights > _UNKNOWN_HEIGHT
+    chosen = np.ones(len(q), bool)
     for entry, theta, curve in zip(fit.entries, fit.thetas, fit.curves, strict=True):
         if not chosen.any():
             break

@@ -79,7 +79,7 @@ def load_library(model: str | Path, more: Path | None = None) -> Library:
         from ._cif import read_cif
 
         try:
-            structures.append(read_cif(path))
+            structures += read_cif(path)
         except InputError as error:
             skipped.append(str(error))
     if not structures and (more or not classes):

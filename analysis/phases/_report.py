@@ -78,22 +78,21 @@ def _size(peaks: Peaks, theta: np.ndarray, instrument: float) -> float | None:
 def _on_own_points(fit: Fit, pattern: Pattern) -> tuple[np.ndarray, float, np.ndarray]:
     """The model on the pattern's own points, its Rwp, and each phase's greatest height."""
     data = fit.data
-    q, y = pattern.q[data.used].astype(np.float32), pattern.intensity[data.used]
+    q = pattern.q[data.used].astype(np.float32)
     curves, background = fit.curves, data.y - fit.residual - fit.curves.sum(axis=0)
     if len(q) > len(data.q):
-        curves, background = (
-            np.empty((len(curves), len(q)), np.float32),
-            np.interp(q, data.q, background),
-        )
+        background = np.interp(q, data.q, background)
+        curves = np.empty((len(curves), len(q)), np.float32)
         for i, entry in enumerate(fit.entries):
             curves[i] = k.render(q, entry.table, fit.thetas[i : i + 1], 0.0, 2e-4)[0]
-    model = (background + curves.sum(axis=0)).astype(float) * data.unit
+    model = (background + curves.sum(axis=0)).astype(float)
+    y = pattern.intensity[data.used].astype(float) / data.unit
     if pattern.sigma is not None and np.all(pattern.sigma[data.used] > 0):
-        weight = pattern.sigma[data.used].astype(float) ** -2
+        weight = (data.unit / pattern.sigma[data.used].astype(float)) ** 2
     else:
         weight = 1 / np.maximum(abs(y), 0.05 * abs(y).mean() or 1)
     total = np.sum(weight * y * y)
-    curve = np.full(len(pattern.q), np.nan)
-    curve[data.used] = model
     rwp = float(np.sqrt(np.sum(weight * (y - model) ** 2) / total)) if total else 0.0
+    curve = np.full(len(pattern.q), np.nan)
+    curve[data.used] = model * data.unit
     return curve, min(rwp, 1.0), curves.max(axis=1)

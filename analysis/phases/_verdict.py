@@ -10,6 +10,8 @@ from ._fit import Fit
 from ._leftovers import foreign, leftover_peaks
 from ._priors import penalty
 
+_UNKNOWN_HEIGHT = 0.04
+
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
@@ -34,7 +36,8 @@ def judge(fit: Fit) -> Verdict:
         named = named.without(int(place))
     if named is not fit:
         unknown = foreign(named, leftover_peaks(named))
-    return Verdict(evidence, sure, leftovers, np.append(unknown[0], _doubtful(named)))
+    tall = unknown[0, unknown[1] > _UNKNOWN_HEIGHT]
+    return Verdict(evidence, sure, leftovers, np.append(tall, _doubtful(named)))
 
 
 def _doubtful(fit: Fit) -> list[float]:

@@ -19,10 +19,15 @@ MGO = ROCK_SALT.format(metal="Mg", a=4.211)
 @pytest.mark.parametrize("source", RUTILE)
 def test_every_source_gives_the_same_rutile(tmp_path, source, encoding):
     (tmp_path / "a.cif").write_text(RUTILE[source], encoding, newline="\r\n")
-    rutile = read_cif(tmp_path / "a.cif")
+    [rutile] = read_cif(tmp_path / "a.cif")
     assert (rutile.formula, rutile.space_group, len(rutile.xyz)) == ("TiO2", 136, 6)
     found = reflections_of(rutile, 3.0, None)
     assert found.hkl.tolist() == [[1, 1, 0], [1, 0, 1], [2, 0, 0], [1, 1, 1]]
+
+
+def test_each_block_of_a_cif_is_a_phase(tmp_path):
+    (tmp_path / "fit.cif").write_text(MGO + RUTILE["vesta"])
+    assert load_library(tmp_path).names == ["fit_MgO", "fit_VESTA_phase_1"]
 
 
 def test_duplicates_merge_and_polymorphs_do_not(tmp_path):
@@ -43,6 +48,7 @@ def test_duplicates_merge_and_polymorphs_do_not(tmp_path):
         ("<html>Not found</html>", "line 1"),
         (MGO.replace("_cell_length_b 4.211\n", ""), "unit cell"),
         (MGO.replace("F m -3 m", "Q 7"), "space group"),
+        (MGO.replace("F m -3 m", "F d -3 m"), "which origin"),
         (MGO.replace("Mg 0 0 0", "Qq 0 0 0"), "no element"),
         (MGO.replace("Mg 0 0 0", "Mg ? ? ?"), "no coordinates"),
         (MGO.replace("4.211", "90"), "beyond the limits"),
@@ -67,7 +73,7 @@ def test_damaged_cifs_raise_only_input_errors(tmp_path_factory, text, random):
         words[random.randrange(len(words))] = random.choice(junk) + random.choice(["", "\n"])
         path.write_text(" ".join(words))
         with contextlib.suppress(InputError):
-            assert np.isfinite(reflections_of(read_cif(path), 3.0, 1.54).area).all()
+            assert np.isfinite(reflections_of(read_cif(path)[0], 3.0, 1.54).area).all()
 
 
 @pytest.mark.parametrize(
