@@ -75,8 +75,7 @@ def _verdict(result: Any) -> str:
         return f"unknown cluster ({result.reason})"
     if len(result.mixture) > 1:
         return " + ".join(
-            f"{c.formula} ({c.name}; "
-            f"{c.signal_share:.0%} of the signal, {c.metal_share:.0%} of the metal)"
+            f"{c.formula} ({c.signal_share:.0%} of the signal, {c.metal_share:.0%} of the metal)"
             for c in result.mixture
         )
     best, *others = result.candidates
@@ -88,6 +87,8 @@ def _print_in_full(path: Path, result: Any) -> None:
     typer.echo(f"{path}: {_verdict(result)}" + f", Rw {result.rw:.3f}" * bool(result.mixture))
     if not result.candidates:
         return
+    if len(result.mixture) > 1:
+        print_table(["component", "name"], [[c.formula, c.name] for c in result.mixture])
     first = "candidate" if len(result.mixture) == 1 else "nearest alone"
     print_table(
         [first, "name", "probability", "Rw", "expansion", "U (Å²)", "XGBoost", ""],

@@ -21,10 +21,11 @@ class Band:
         self.first, self.points = first, slice(2 * first, 2 * last, 2)
         self.q = q = Q[self.points].copy()
         # A cluster takes the place of water, so its subtraction always leaves a dip at 2.8 Å.
-        self.blind = _orthonormal(np.vstack([_between(0, low, q, 0.1), surrounding("water", q)]))
+        self.blind = _orthonormal(np.vstack([_below(low, q), surrounding("water", q)]))
         """Orthonormal rows: the shapes of F(Q) that say nothing of the cluster."""
-        self.outer = _between(0.55 * (reach - 1), reach - 1.5, q, 0.7)
-        """Orthonormal rows: those of the outer part of the r range."""
+        sines = np.sin(np.outer(np.arange(0.55 * (reach - 1), reach - 1.5, np.pi / np.ptp(q)), q))
+        self.outer = sines / np.linalg.norm(sines, axis=1, keepdims=True)
+        """Rows of unit length: the independent points in the outer part of the r range."""
         glass = surrounding("glass", q)
         self.container = np.array(
             [glass, glass * q**2, np.gradient(glass) * q, surrounding("organic matter", q)]
@@ -47,12 +48,12 @@ class Band:
 band_of = lru_cache(maxsize=256)(Band)
 
 
-def _between(low: float, high: float, q: np.ndarray, least: float) -> np.ndarray:
-    """The shapes of F(Q) whose G(r) lies between two r by at least this amplitude."""
-    sines = np.sin(np.outer(np.linspace(low, high, 24 + int(12 * (high - low))), q))
-    powers, combinations = np.linalg.eigh(sines @ sines.T)
-    kept = powers > least**2 * powers[-1]
-    return (combinations[:, kept] / np.sqrt(powers[kept])).T @ sines
+def _below(r: float, q: np.ndarray) -> np.ndarray:
+    """The shapes of F(Q) whose G(r) lies, in good part, below this r."""
+    _, sizes, shapes = np.linalg.svd(
+        np.sin(np.outer(np.linspace(0, r, 24 + int(12 * r)), q)), False
+    )
+    return shapes[sizes > 0.1 * sizes[0]]
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:

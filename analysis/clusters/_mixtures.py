@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ._fit import U
-from ._search import Fit, Search, Start
+from ._search import USUAL_U, Fit, Search, Start
 
 _ANCHORS = 128
 _FIRST_FITS = 14
@@ -19,11 +19,24 @@ def enlarge(search: Search, smaller: Sequence[Fit]) -> list[Fit]:
     tried: set[frozenset[int]] = set()
     fitted = search.partners([fit.start for fit in smaller[:6]], 3, smaller[0].parameters[0, U])
     starts = _untried(fitted, tried, 6 * len(smaller[0].ids))
+    # The best smaller fits can be compromises that hold few of the true members, or none.
     if len(smaller[0].ids) == 1:
-        # Neither member of a pair need be among the best single fits.
-        anchors = search.anchors(_ANCHORS)
-        starts += _untried(search.partners(anchors, 2, anchors[0][1][0, U]), tried, _FIRST_FITS)
-    return exchange(search, search.fit(starts))
+        pairs = search.partners(search.anchors(_ANCHORS), 2, USUAL_U)
+        return exchange(search, search.fit(starts + _untried(pairs, tried, _FIRST_FITS)))
+    fits = exchange(search, search.fit(starts + _triples(search, smaller[:4], tried)))
+    more = search.fit(_triples(search, fits[:1], tried)) if fits else []
+    return sorted(fits + exchange(search, more), key=lambda fit: fit.cost)
+
+
+def _triples(search: Search, fits: Sequence[Fit], tried: set[frozenset[int]]) -> list[Start]:
+    """Promising sets of three that keep one member of these fits."""
+    members = {
+        i: ((i,), row[None])
+        for fit in reversed(fits)
+        for i, row in zip(fit.ids, fit.parameters, strict=True)
+    }
+    pairs = search.partners(list(members.values()), _ANCHORS // len(members), USUAL_U)
+    return _untried(search.partners([pair for _, pair in pairs], 2, USUAL_U), tried, _FIRST_FITS)
 
 
 def exchange(search: Search, fits: list[Fit]) -> list[Fit]:

@@ -90,6 +90,8 @@ def _components(search: Search, mixture: Fit, lengths: np.ndarray) -> tuple[Comp
 
 def _find_qmin(measured: np.ndarray, model: np.ndarray) -> float:
     """The Qmin at which cutting the model off leaves the least residual."""
-    low = Q < HIGHEST_QMIN + 0.2
-    saved = np.cumsum((measured[low] - model[low]) ** 2 - measured[low] ** 2)
-    return float(Q[saved.argmax()] + Q_STEP / 2)
+    q = Q[Q < HIGHEST_QMIN + 0.6]
+    residuals = measured[: len(q)] - np.triu(np.tile(model[: len(q)], (len(q), 1)))
+    # Data that lack their lowest r are off by a slope.
+    squares = np.vecdot(residuals, residuals) - (residuals @ q) ** 2 / (q @ q)
+    return float(q[squares[q < HIGHEST_QMIN + 0.1].argmin()] - Q_STEP / 2)

@@ -14,7 +14,10 @@ from ._spectrum import Spectrum
 Start = tuple[tuple[int, ...], np.ndarray]
 """Places in a library, and a row of parameters for each. Scales of zero are found first."""
 
-_SCREENED_U = np.array([0.002, 0.009, 0.022])
+USUAL_U = 0.009
+"""Å²."""
+
+_SCREENED_U = np.array([0.002, USUAL_U, 0.022])
 _U_STEP = 0.0045
 # Of cost, for a cluster of the last frame: odds of 50 to 1, and more where the data have flaws.
 _FAVOUR, _SOLVATED_FAVOUR = 8.0, 24.0
@@ -69,10 +72,10 @@ class Search:
 
     def anchors(self, count: int) -> list[Start]:
         """The `count` clusters that correlate best if they vibrate as clusters usually do."""
-        _, overlaps, powers = self._screen(_SCREENED_U[1])
+        _, overlaps, powers = self._screen(USUAL_U)
         scores = overlaps / np.sqrt(powers)
         ids = _highest(scores.max(axis=0), count)
-        return _starts(ids, _SCREENED_U[1], scores[:, ids].argmax(axis=0))
+        return _starts(ids, USUAL_U, scores[:, ids].argmax(axis=0))
 
     def fit(self, starts: Sequence[Start]) -> list[Fit]:
         """Fit mixtures of one size from these starts; best first."""
@@ -141,7 +144,7 @@ class Search:
         return self._screens[level]
 
 
-def _starts(ids: list[int], u: np.ndarray, expansions: np.ndarray) -> list[Start]:
+def _starts(ids: list[int], u: np.ndarray | float, expansions: np.ndarray) -> list[Start]:
     parameters = np.empty((len(ids), 1, COUNT))
     parameters[:] = TYPICAL
     parameters[:, 0, SCALE], parameters[:, 0, U] = 0, u

@@ -13,7 +13,6 @@ from ._transform import Q_LIMIT, Q_STEP, REACH, Q, stencils, to_q
 
 R_MIN, R_MAX = 1.0, 20.0
 """Å, the range of Rw. Below it a measured G(r) holds the errors of its reduction."""
-MAX_POINTS = 1_000_000
 
 _EDGE = 0.3  # Å⁻¹ next to Qmin and Qmax, which a finite r range blurs
 HIGHEST_QMIN = 2.0

@@ -24,7 +24,7 @@ _GOOD_RW, _MOST_RW = 0.25, {1: 0.5, 2: 0.38, 3: 0.28}
 def promises_more(search: Search, residual: Residual) -> bool:
     """Whether a search for one more cluster is worth its time."""
     fit = residual.fit
-    if residual.misfit < max(1.5 * _least_gain(residual), 0.35 * residual.noise):
+    if residual.misfit < max(_least_gain(residual), 0.35 * residual.noise):
         return False
     if residual.left > (0.8 if len(fit.ids) == 1 else 0.3):
         return False  # the members of a true mixture of three explain more
@@ -68,8 +68,11 @@ def is_called_for(larger: Residual, smaller: Residual) -> bool:
     share = larger.least_share
     if not larger.is_close or share < _LEAST_SHARE:
         return False
-    if larger.left < smaller.left / 6 - _LEAST_GAIN / 3:
+    gain = smaller.left - larger.left
+    if gain > 5 * larger.left + 2 * _LEAST_GAIN:
         return True
+    if larger.left < min(gain, 2 * _LEAST_GAIN) and gain > _least_gain(larger) and share > 0.12:
+        return True  # closer than flawed data are ever fitted
     gain = smaller.left_by_surroundings - larger.left_by_surroundings
     if (
         gain < max(_least_gain(larger), larger.misfit / 2)

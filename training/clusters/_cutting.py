@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...analysis.clusters import Cluster, element
-from ...analysis.phases._cif import read_cif
+from ...analysis.phases import Structure, read_cif
 
 # These bind loosely and join clusters into networks, which fall apart in solution.
 COUNTER_IONS = ("Li", "Na", "K", "Rb", "Cs", "Mg", "Ca", "Sr", "Ba")
@@ -23,7 +23,10 @@ def cut_clusters(path: str | Path, bond_scale: float = 1.1) -> list[Cluster]:
     Atoms are bonded within `bond_scale` times the sum of their covalent radii. Anker et al. search
     2×2×2 cells; here bonds are followed through the cell walls, so no cluster is ever cut short.
     """
-    crystal = read_cif(Path(path))
+    return [cluster for crystal in read_cif(Path(path)) for cluster in _cut(crystal, bond_scale)]
+
+
+def _cut(crystal: Structure, bond_scale: float) -> list[Cluster]:
     axes = np.array(gemmi.UnitCell(*crystal.cell).orth.mat.tolist()).T
     order = np.argsort(-crystal.occupancy, kind="stable")
     symbols = np.asarray(crystal.elements)[order]
@@ -50,7 +53,7 @@ def cut_clusters(path: str | Path, bond_scale: float = 1.1) -> list[Cluster]:
             seen.update(places)
             if finite and len(places) > 1:
                 positions = np.array(list(places.values()))
-                name = f"{Path(path).stem}_{len(clusters)}"
+                name = f"{crystal.name}_{len(clusters)}"
                 elements = tuple(symbols[n] for n in places)
                 clusters.append(Cluster(name, elements, positions - positions.mean(axis=0)))
     return clusters
