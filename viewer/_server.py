@@ -5,13 +5,16 @@ import ipaddress
 import socket
 import threading
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import uvicorn
+from plotly.io.json import to_json_plotly
 
 from ..analysis import InputError
+from ..storage.runs import list_runs, open_run
 from ._app import build_app
+from ._views import frame_view, series_view
 
 
 @contextmanager
@@ -45,13 +48,21 @@ def serve(
         target=server.run, args=([listener],), name="phasewatch page", daemon=True
     )
     thread.start()
-    # NMF and caking would each spend a second on these while the first visitor waits.
-    for module in ("sklearn.decomposition", "pyFAI.integrator.azimuthal"):
-        importlib.import_module(module)
     shown = socket.gethostname() if address.is_unspecified else f"[{host}]" if ":" in host else host
     try:
+        _warm_up(client)
         yield f"http://{shown}:{listener.getsockname()[1]}/"
     finally:
         server.should_exit = True
         thread.join()
         listener.close()
+
+
+def _warm_up(client: Any) -> None:
+    """Load, here and in Tiled, what would otherwise keep the first visitor waiting for seconds."""
+    for module in ("sklearn.decomposition", "pyFAI.integrator.azimuthal"):
+        importlib.import_module(module)
+    with suppress(InputError):
+        for newest in list_runs(client, 1):
+            run = open_run(client, newest["uid"])
+            to_json_plotly([frame_view(run, 0), series_view(run, span=(0, 1))])

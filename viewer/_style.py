@@ -61,6 +61,7 @@ def figure(data: list[Spec], **layout: Any) -> Spec:
             "paper_bgcolor": "white",
             "plot_bgcolor": "white",
             "colorway": list(COLOURS),
+            # Each margin that plotly has to widen costs a second drawing of the whole figure.
             "margin": {"l": 56, "r": 14, "t": 28, "b": 40},
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
             "hovermode": "closest",

@@ -102,7 +102,7 @@ def _curves(
     run: StoredRun, rows: range, axis: str, keys: list[str]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """On the first frame's grid. Frames after a new calibration are interpolated onto it."""
-    if len(rows) * len(keys) * run.array(axis, rows[:1]).size > _MOST_VALUES:
+    if len(rows) * len(keys) * run.width(axis) > _MOST_VALUES:
         raise InputError(
             "these curves need over 2 GB; read fewer, as with frames=slice(0, None, 10)"
         )

@@ -45,13 +45,32 @@ class StoredRun:
         return run if isinstance(run, cls) else cls(run)
 
     def again(self) -> "StoredRun":
-        """The run as it stands now; this very object if nothing has been added."""
+        """The run as it stands now; this very object if nothing has been added.
+
+        A scan shares Tiled with the page, and every request costs it, so this makes few.
+        """
+        if self.stop:
+            return self
         now = StoredRun(self._node)
-        if now.stop != self.stop or now._streams() != self._streams():
-            return now
-        growing = () if self.stop else ("primary", "decisions")
-        same = all(now._length(stream) == len(self.table(stream)) for stream in growing)
-        return self if same else now
+        # A table's columns never change; only primary gains arrays, or wider ones.
+        now._contents = {
+            s: found for s, found in dict(self._contents).items() if "internal" in found
+        }
+        growing = ("primary", "decisions") if "spread" in self._streams() else ("primary",)
+        if not now.stop and all(now._length(s) == len(self.table(s)) for s in growing):
+            return self
+        added, before = now.table("primary").iloc[len(self) :], self.table("primary")
+        if len(before):
+            names = set(added["phases"]) <= set(before["phases"]) and not now.has("g_fit")
+            unchanged = {
+                "changes": not added["changed"].any(),
+                "settings": set(added["settings"]) <= {before["settings"].iloc[-1]},
+                "structures": names,
+            }
+            now._tables |= {
+                s: self._tables[s] for s in unchanged if unchanged[s] and s in self._tables
+            }
+        return now
 
     def __len__(self) -> int:
         return len(self.table("primary"))
@@ -75,8 +94,9 @@ class StoredRun:
             table = self._read(stream, columns)
             if count is not None and "frame" in table:
                 table = table.loc[table["frame"] < count]
-            if count is None and not self.stop:  # Its last frame may have begun an array or stream.
-                self._listed, self._contents = None, {}
+            if count is None:  # Its last frame may have begun a stream or an array.
+                self._listed = None
+                self._contents.pop(stream, None)
             self._tables.setdefault(stream, table)
         return self._tables[stream]
 
@@ -103,6 +123,10 @@ class StoredRun:
     def has(self, key: str, stream: str = "primary") -> bool:
         """Whether the stream has this array."""
         return key in self._content(stream)
+
+    def width(self, key: str) -> int:
+        """The points of a curve."""
+        return self._content("primary")[key]["structure"]["shape"][1]
 
     def array(self, key: str, rows: range, stream: str = "primary") -> np.ndarray:
         """Some rows of an array. Those that it does not reach yet are NaN, or 0 if integers."""

@@ -136,10 +136,14 @@ async function zoomed(event) {
 }
 
 async function listRuns(chosen) {
-  const [[newest], text] = [await ask("runs", {}), $("search").value.trim()];
-  if (runs?.text !== text || runs.newest !== newest?.uid) {
-    runs = { text, newest: newest?.uid, list: await ask("runs", { text, limit: 200 }) };
+  const text = $("search").value.trim();
+  // While a scan is on show, a newer one is unlikely, and Tiled has better things to do.
+  const fresh = runs?.text === text && performance.now() - runs.at < (chosen || view.live ? 2000 : 0);
+  const [newest] = fresh ? [runs.newest] : await ask("runs", {});
+  if (runs?.text !== text || runs.newest?.uid !== newest?.uid) {
+    runs = { text, newest, list: await ask("runs", { text, limit: 200 }) };
   }
+  if (!fresh) runs.at = performance.now();
   showRuns(runs.list, chosen, newest);
   return newest?.uid;
 }
@@ -166,7 +170,7 @@ async function watch(run) {
   const status = await ask("status", { run });
   showStatus(status);
   showEmpty(status.frames ? "" : status.ended ? "This run ended with no frames." : "Waiting for the first frame…");
-  Object.assign(view, { frames: status.frames, decisions: status.decisions });
+  Object.assign(view, { frames: status.frames, decisions: status.decisions, live: !status.ended });
   $("slider").max = $("number").max = status.frames - 1;
   $("follow").ariaPressed = view.frame === null;
   // A part rests after its work, which keeps the page responsive and leaves Tiled to the scan.

@@ -15,7 +15,11 @@ const loaded = new Promise((onload, reject) => {
 });
 
 const resized = new ResizeObserver((entries) => {
-  for (const { target } of entries) if (target.data && target.clientWidth) Plotly.Plots.resize(target);
+  for (const { target } of entries) {
+    const size = `${target.clientWidth} ${target.clientHeight}`;
+    if (target.data && target.clientWidth && target.drawnAt !== size) Plotly.Plots.resize(target);
+    target.drawnAt = size;
+  }
 });
 
 export function showCard(id, shown) {
@@ -29,6 +33,7 @@ export async function draw(id, figure, revision, handlers = {}) {
   if (!figure) return plot.data && Plotly.purge(plot);
   const fresh = !plot.data;
   showCard(id, true);
+  if (fresh) plot.drawnAt = `${plot.clientWidth} ${plot.clientHeight}`;
   const layout = { ...figure.layout, uirevision: revision, width: undefined, height: undefined };
   await Plotly.react(plot, figure.data, layout, { ...CONFIG, ...(handlers.plotly_doubleclick && { doubleClick: false }) });
   if (!fresh) return;
