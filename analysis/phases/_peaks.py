@@ -49,15 +49,16 @@ class Peaks:
 
     def cell(self, theta: np.ndarray) -> np.ndarray:
         """a, b, c (Å) and α, β, γ (degrees) under the parameters' strain."""
-        return _strained_cell(self.structure.axes, self.harmonics.tensors, theta)
+        strains = theta[k.EXPANSION : k.TEXTURE]
+        return _strained_cell(self.structure.axes, self.harmonics.tensors, strains)
 
 
 @njit(cache=True)
-def _strained_cell(axes: np.ndarray, tensors: np.ndarray, theta: np.ndarray) -> np.ndarray:
+def _strained_cell(axes: np.ndarray, tensors: np.ndarray, strains: np.ndarray) -> np.ndarray:
     # The kernels scale Q² by 1 - 2 × strain, so the cell's metric scales by the inverse.
-    scaling = (1 - 2 * theta[k.EXPANSION]) * np.eye(3)
+    scaling = (1 - 2 * strains[0]) * np.eye(3)
     for i in range(len(tensors)):
-        scaling -= 2 * theta[k.DISTORTION + i] * tensors[i]
+        scaling -= 2 * strains[1 + i] * tensors[i]
     metric = axes.T @ np.linalg.inv(scaling) @ axes
     cell = np.empty(6)
     for i in range(3):

@@ -62,7 +62,7 @@ def report(
                 height_fraction=float(heights[i] / heights.sum()),
             )
         )
-    found = tuple(verdict.unexplained.round(4).tolist())
+    found = tuple(round(q, 4) for q in verdict.unexplained)
     return PhaseResult(tuple(phases), bool(found), found, rwp, curve, None if film else amorphous)
 
 

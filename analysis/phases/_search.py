@@ -26,10 +26,10 @@ class Search:
     expected: Collection[int] = ()
     """Preferred to a look-alike that fits no better: the last frame's, and declared ones."""
     followed: Collection[int] = ()
-    """Named in the last frame, and since refined in small steps."""
+    """Named in the last frame, and since refined in small steps: neither doubted nor exchanged."""
 
     def extend(self, fit: Fit) -> Fit:
-        """Add phases for as long as the data support one. Gives `fit` itself if they do not."""
+        """Add phases for as long as the data support one."""
         barred: set[int] = set()
         for _ in range(2 * MAX_PHASES):
             taken = barred | {*fit.indices}
@@ -47,7 +47,8 @@ class Search:
         for _ in range(3):
             before = fit
             for entry in fit.entries:
-                fit = self._exchange(fit, entry) if entry in fit.entries else fit
+                if entry in fit.entries and entry.index not in self.followed:
+                    fit = self._exchange(fit, entry)
             if fit is before:
                 break
             fit = self.extend(fit)
@@ -123,6 +124,6 @@ def _drop_mimics(fit: Fit) -> Fit:
     simpler = []
     for place in np.flatnonzero(overlap(fit) > 0.15):
         trial = fit.without(int(place)).refined(12)
-        if trial.cost - fit.cost < max(min(0.15 * whole[place], 0.4 * fit.cost), THRESHOLD):
+        if trial.cost - fit.cost < max(min(0.08 * whole[place], 0.4 * fit.cost), THRESHOLD):
             simpler.append(trial)
     return _drop_mimics(min(simpler, key=lambda trial: trial.cost)) if simpler else fit

@@ -1,6 +1,7 @@
 """Follow the phases along a series, starting each fit from the last."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ._finder import PhaseFinder
 
 _SHORTLIST, _LIKELY = 8, 0.03
-_LOOK_EVERY = 10  # frames, for a phase that creeps in under the others' peaks
+_LOOK_EVERY = 20  # frames, for a phase that creeps in under the others' peaks
 
 
 class PhaseSeries:
@@ -49,26 +50,21 @@ class PhaseSeries:
         self._age += 1
         fit = self._follow(catalogue, data)
         if fit is None:
-            search = self._search(catalogue, data, followed=False)
+            search = self._search(catalogue, data)
             blank = Fit.blank(data, instrument_priors(catalogue.optics, data.width))
             fit = search.settle(search.extend(blank))
             verdict, self._age = judge(fit), 0
         else:
-            verdict = judge(fit)
-            changed = fit.cost > 1.3 * self._cost + THRESHOLD or any(verdict.support < THRESHOLD)
+            verdict = judge(fit, self._named)
+            worse = fit.cost > 1.3 * self._cost + THRESHOLD
+            fading = any(verdict.support < THRESHOLD)
             new = self._has_grown(verdict.leftovers, data.width)
-            if changed or new or self._age >= _LOOK_EVERY:
-                search = self._search(catalogue, data, followed=not changed)
-                extended, self._age = search.extend(fit), 0
-                if changed or extended is not fit:
-                    fit = search.settle(extended)
-                    verdict = judge(fit)
+            if worse or fading or new or self._age >= _LOOK_EVERY:
+                fit = self._revise(fit.reweighted(), self._search(catalogue, data), worse, fading)
+                verdict, self._age = judge(fit, self._named), 0
         if self._age == 0:
             self._cost, self._leftovers = fit.cost, verdict.leftovers
-        self._fit, self._catalogue = fit, catalogue
-        self._named = {
-            i for i, sure in zip(fit.indices, verdict.confidence, strict=True) if sure > 2
-        }
+        self._fit, self._catalogue, self._named = fit, catalogue, verdict.firm
         roles = finder.container, finder.standard
         return report(fit, pattern, verdict, finder.settings, *roles, monitor)
 
@@ -79,13 +75,21 @@ class PhaseSeries:
         fit = self._fit.moved_to(data).refined(6, tolerance=3 + 0.15 * self._cost)
         return fit if fit.cost < 2.5 * self._cost + 100 else None
 
-    def _search(self, catalogue: Catalogue, data: Measured, followed: bool) -> Search:
+    def _revise(self, fit: Fit, search: Search, worse: bool, fading: bool) -> Fit:
+        """Look for a new phase. The firm ones are questioned only if nothing else explains."""
+        trusting = replace(search, followed=self._named)
+        extended = trusting.extend(fit)
+        if fading or extended.indices != fit.indices:
+            return trusting.settle(extended)
+        return search.settle(fit) if worse else fit
+
+    def _search(self, catalogue: Catalogue, data: Measured) -> Search:
         chances = self._finder.propose(data)
         entries = [entry for index in self._offered if (entry := catalogue.get(index))]
         likeliest = sorted(self._offered, key=lambda index: -chances[index])[:_SHORTLIST]
         shortlist = {index for index in likeliest if chances[index] > _LIKELY}
         expected = self._finder.declared | self._named
-        return Search(entries, shortlist, expected, self._named if followed else ())
+        return Search(entries, shortlist, expected)
 
     def _has_grown(self, leftovers: np.ndarray, width: float) -> bool:
         """Whether a leftover peak is new, or half as tall again, since the last search."""

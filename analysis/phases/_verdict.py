@@ -1,5 +1,6 @@
 """Which phases of a fit are named, and what is then left unexplained."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,14 +21,16 @@ class Verdict:
     support: np.ndarray
     confidence: np.ndarray
     """At least 1 for the phases that are named."""
+    firm: set[int]
+    """The library indices of those that are beyond doubt."""
     leftovers: np.ndarray
     """Rows of Q and height, for the peaks that the whole fit leaves."""
-    unexplained: np.ndarray
+    unexplained: list[float]
     """The Q of the peaks that call for a phase that is not named, tallest first."""
 
 
-def judge(fit: Fit) -> Verdict:
-    """Weigh the evidence for each phase against how much is unexplained."""
+def judge(fit: Fit, followed: Collection[int] = ()) -> Verdict:
+    """Weigh the evidence for each phase. Those `followed` from frame to frame may strain freely."""
     evidence, leftovers = support(fit), leftover_peaks(fit)
     unknown = foreign(fit, leftovers)
     sure = confidence(fit, evidence, unknown[1].max(initial=0))
@@ -36,16 +39,13 @@ def judge(fit: Fit) -> Verdict:
         named = named.without(int(place))
     if named is not fit:
         unknown = foreign(named, leftover_peaks(named))
-    tall = unknown[0, unknown[1] > _UNKNOWN_HEIGHT]
-    return Verdict(evidence, sure, leftovers, np.append(tall, _doubtful(named)))
-
-
-def _doubtful(fit: Fit) -> list[float]:
-    """The main peak of each phase that is far strained and fits poorly: it may be a relative."""
-    return [
-        float(fit.data.q[np.argmax(curve)])
-        for entry, theta, curve, error in zip(
-            fit.entries, fit.thetas, fit.curves, fit.errors, strict=True
-        )
-        if error > 0.06 and penalty(theta[k.EXPANSION, None], entry.priors[k.EXPANSION, None]) > 5
-    ]
+    unexplained, firm = unknown[0, unknown[1] > _UNKNOWN_HEIGHT].tolist(), set()
+    for place in np.flatnonzero(sure >= 1):
+        entry, theta = fit.entries[place], fit.thetas[place]
+        strained = penalty(theta[k.EXPANSION, None], entry.priors[k.EXPANSION, None]) > 5
+        if strained and fit.errors[place] > 0.06 and entry.index not in followed:
+            # Far strained and a poor fit too: it may stand in for a relative.
+            unexplained.append(float(fit.data.q[np.argmax(fit.curves[place])]))
+        elif sure[place] > 2:
+            firm.add(entry.index)
+    return Verdict(evidence, sure, firm, leftovers, unexplained)
