@@ -3,10 +3,10 @@
 import gemmi
 import numpy as np
 
+from ._kernels import ATOMS, PARAMETERS
 from ._reflections import form_factor
 from ._structure import Structure
 
-MODES = 4
 _REFLECTIONS = 120
 _MOST_ATOMS = 500
 
@@ -38,4 +38,4 @@ def atom_modes(structure: Structure, hkl: np.ndarray, area: np.ndarray) -> np.nd
     damping = (area / (area + 0.01))[:, None]
     changes = (slopes * spread[kind, None]).reshape(len(hkl), -1) * damping
     _, sizes, moves = np.linalg.svd(changes * area[:, None] ** 0.25, full_matrices=False)
-    return np.clip(moves[sizes > 0.02][:MODES] @ changes.T, -0.4, 0.4)
+    return np.clip(moves[sizes > 0.02][: PARAMETERS - ATOMS] @ changes.T, -0.4, 0.4)

@@ -11,18 +11,39 @@ from numba import njit
 
 AREA, WIDTH, ETA, SHIFT, SKEW, STRAIN, SCALE = range(7)
 
-# Parameters that all phases share.
-OVERALL_B, SLIT, KALPHA2, KBETA, INSTRUMENT_WIDTH = range(5)
-INSTRUMENT_ETA, DISPLACEMENT, AXIAL = 7, 9, 11
-SHARED = 13
-# Each phase's own.
-AMOUNT, B, MIXING, STACKING, FAULTS, BROADENING, SHAPE = 13, 14, 15, 16, 17, 18, 20
-OWN_ETA, EXPANSION, DISTORTION, TEXTURE, ATOMS = 25, 26, 27, 32, 46
-KINDS = np.repeat(
-    [AREA, WIDTH, ETA, SHIFT, SKEW, SCALE, AREA, WIDTH, ETA, STRAIN, AREA],
-    [4, 3, 2, 2, 2, 1, 3, 8, 1, 6, 18],
-)
-PARAMETERS = len(KINDS)
+_kinds: list[int] = []
+
+
+def _block(kind: int, count: int = 1) -> int:
+    """Number the next parameters, and return the first."""
+    _kinds.extend([kind] * count)
+    return len(_kinds) - count
+
+
+# Shared by all phases.
+OVERALL_B = _block(AREA)
+SLIT = _block(AREA)
+KALPHA2 = _block(AREA)
+KBETA = _block(AREA)
+INSTRUMENT_WIDTH = _block(WIDTH, 3)  # a parabola in Q
+INSTRUMENT_ETA = _block(ETA, 2)
+DISPLACEMENT = _block(SHIFT, 2)
+AXIAL = _block(SKEW, 2)
+SHARED = len(_kinds)
+# Each phase's own. Symmetry leaves some of a block unused.
+AMOUNT = _block(SCALE)
+B = _block(AREA)
+MIXING = _block(AREA)  # of cations between sites
+STACKING = _block(AREA)
+FAULTS = _block(WIDTH)
+BROADENING = _block(WIDTH, 2)
+SHAPE = _block(WIDTH, 5)  # of the crystallites
+OWN_ETA = _block(ETA)
+EXPANSION = _block(STRAIN)
+DISTORTION = _block(STRAIN, 5)
+TEXTURE = _block(AREA, 14)
+ATOMS = _block(AREA, 4)
+KINDS, PARAMETERS = np.array(_kinds), len(_kinds)
 
 _LARGEST_STEP = np.array([0.8, 0.5, 0.4, 0.01, 0.5, 0.004, 1e30])  # by kind
 _LN2 = np.float32(np.log(2))

@@ -39,7 +39,7 @@ def build_network(architecture: Architecture, phases: int) -> nn.Sequential:
 
 
 class _Inception(nn.Module):
-    """Four branches side by side (Szegedy et al. 2015), which keep the size of their input."""
+    """Four branches side by side, which keep the size of their input."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data import Pattern
 
-# Kα1, Kα2 and Kβ in Å (Hölzer et al. 1997; Bearden 1967) of Cr, Fe, Co, Cu, Mo and Ag.
+# Kα1, Kα2 and Kβ in Å, of Cr, Fe, Co, Cu, Mo and Ag.
 _ANODES = (
     (2.28973, 2.29365, 2.08488),
     (1.93604, 1.93997, 1.75660),

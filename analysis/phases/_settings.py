@@ -23,7 +23,7 @@ class PhaseSettings(Settings):
     standard_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The standard's share of the whole sample's weight, which gives the amorphous content."""
     film: bool = False
-    """Name phases but give no weights. A pattern in grazing geometry is always a film."""
+    """Allow strong texture, and give no weights. A pattern in grazing geometry is always a film."""
     absorption: Annotated[float, Field(ge=0, le=10)] | None = None
     """μt of a flat sample. Without it: thin in transmission, infinitely thick in reflection."""
     instrument_fwhm: Annotated[float, Field(ge=0)] = 0.0

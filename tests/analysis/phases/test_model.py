@@ -38,7 +38,7 @@ def test_peaks_agree_with_pymatgen(name):
 
 def test_iron_scatters_less_just_above_its_absorption_edge():
     plain, copper = (reflections_of(structure("Fe_bcc"), 4, w).area[0] for w in (None, 1.5406))
-    # f0(110) = 18.4 and, in the International Tables, f′ = -1.13 and f″ = 3.20.
+    # The tabulated values are f0(110) = 18.4, f′ = -1.13 and f″ = 3.20.
     assert copper / plain == pytest.approx(((18.4 - 1.13) ** 2 + 3.2**2) / 18.4**2, abs=0.005)
 
 
