@@ -4,11 +4,12 @@ import ipaddress
 import threading
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import BackgroundTasks, FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from plotly.io.json import to_json_plotly
@@ -20,6 +21,7 @@ from ._status import run_status
 from ._views import frame_view, series_view, timeline_of
 
 STATIC = Path(__file__).parent / "static"
+_JSON = "application/json"
 _MOST_OPEN = 6
 _MOST_LISTED = 200
 _HEADERS = {
@@ -41,6 +43,9 @@ class _OpenRuns:
         self._runs: OrderedDict[str, StoredRun] = OrderedDict()
         self._lock = threading.Lock()
 
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._runs
+
     def get(self, uid: str, frames: int | None = None) -> StoredRun:
         """With at least so many frames; or, if that is not given, as it stands now."""
         run = self._runs.get(uid)
@@ -60,6 +65,7 @@ def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
     """The page for a Tiled client. It answers to addresses, to localhost and to `hosts`."""
     app = FastAPI(openapi_url=None)
     runs, names = _OpenRuns(client), {"localhost", *map(str.lower, hosts)}
+    frame_json, series_json = _shared(_placed_frame), _shared(series_view)
 
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -81,14 +87,18 @@ def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
         return _json(list_runs(client, limit, text))
 
     @app.get("/api/status")
-    def status(run: str) -> Response:
-        return _json(run_status(runs.get(run)))
+    def status(run: str, later: BackgroundTasks) -> Response:
+        first_look, stored = run not in runs, runs.get(run)
+        if first_look and len(stored):  # These will be asked for once the browser has plotly.
+            later.add_task(frame_json, stored, len(stored) - 1, "auto", False)
+            later.add_task(series_json, stored, "auto", "auto", "auto", (), ())
+        return _json(run_status(stored))
 
     @app.get("/api/frame")
     def frame(run: str, frame: int, against: str = "auto", caked: bool = False) -> Response:
-        stored = runs.get(run, frame + 1)
-        at = float(timeline_of(stored, against).at(frame))
-        return _json(frame_view(stored, frame, caked) | {"at": at})
+        return Response(
+            frame_json(runs.get(run, frame + 1), frame, against, caked), media_type=_JSON
+        )
 
     @app.get("/api/nearest")
     def nearest(run: str, at: float, against: str = "auto") -> int:
@@ -103,7 +113,8 @@ def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
         span: Annotated[list[int] | None, _PAIR] = None,
         band: Annotated[list[float] | None, _PAIR] = None,
     ) -> Response:
-        return _json(series_view(runs.get(run, 1), against, curve, shares, span or (), band or ()))
+        choices = against, curve, shares, tuple(span or ()), tuple(band or ())
+        return Response(series_json(runs.get(run, 1), *choices), media_type=_JSON)
 
     @app.get("/api/maps")
     def maps(run: str, frame: int | None = None) -> Response:
@@ -117,8 +128,24 @@ def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
     return app
 
 
+def _placed_frame(run: StoredRun, frame: int, against: str, caked: bool) -> dict[str, Any]:
+    at = float(timeline_of(run, against).at(frame))
+    return frame_view(run, frame, caked) | {"at": at}
+
+
+def _shared(view: Callable[..., Any]) -> Callable[..., Any]:
+    """A view as JSON, made once however many browsers follow the run."""
+    lock, cached = threading.Lock(), lru_cache(4)(lambda *args: to_json_plotly(view(*args)))
+
+    def answer(*args: Any) -> Any:
+        with lock:
+            return cached(*args)
+
+    return answer
+
+
 def _json(value: Any) -> Response:
-    return Response(to_json_plotly(value), media_type="application/json")
+    return Response(to_json_plotly(value), media_type=_JSON)
 
 
 def _is_ours(header: str, names: Collection[str]) -> bool:

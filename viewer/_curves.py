@@ -10,7 +10,7 @@ from ._style import ALERT, INK, MUTED, Spec, axis, colour, figure, text
 Q_TITLE, R_TITLE = "Q (Å⁻¹)", "r (Å)"
 _COMPACT: Spec = {
     "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
-    "margin": {"l": 60, "r": 14, "t": 32, "b": 44},
+    "margin": {"l": 64, "r": 18, "t": 42, "b": 50},
     "showlegend": True,
 }
 

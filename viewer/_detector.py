@@ -22,7 +22,7 @@ def frame_figure(
     ticks = dict(zip(levels.tolist(), counts.tolist(), strict=True))
     step = int(settings.get("preview_step") or 1)
     rows, columns = preview.shape
-    layout: Spec = {"margin": {"l": 56, "r": 76, "t": 8, "b": 44}}
+    layout: Spec = {"margin": {"l": 56, "r": 76, "t": 10, "b": 46}}
     if caked:
         try:
             pixels, q = _cake(json.dumps(settings.get("geometry") or {}), rows, columns, step)

@@ -65,7 +65,7 @@ def series_figure(
         shapes=lines,
         showlegend=True,
         legend={"x": 1.01, "y": bottom, "yanchor": "top" if panels else "bottom", **_LEGEND},
-        margin={"l": 60, "r": 120, "t": 4, "b": 48},
+        margin={"l": 60, "r": 120, "t": 14, "b": 48},
         **layout,
     )
 

@@ -85,6 +85,16 @@ def test_a_hold_ends_when_the_reaction_is_complete_and_moves_nothing(beamline):
     )
 
 
+def test_a_decomposition_beside_a_standard_completes_though_it_loses_mass(beamline):
+    beamline.furnace.set(500)
+    beamline.analysis.subscribe(
+        lambda result: beamline.furnace.set(min(540 + 40 * result.frame, 720))
+    )
+    detector = sim.PatternDetector(sim.ReactingPowder(beamline.furnace), Q)
+    ending = beamline.run(hold_until, detector, ReactionComplete("MnCO3", "MnO2"), time_limit=30)
+    assert ending.status == "done" and beamline.furnace.position >= 700
+
+
 def test_a_phase_must_appear_in_frames_in_a_row(beamline):
     plain, oxidised = {"Ni": 1}, {"Ni": 0.8, "NiO": 0.2}
     detector = beamline.script(plain, oxidised, plain, oxidised)

@@ -5,9 +5,15 @@ class ClusterModel {
     this.canvas = canvas;
     this.turn = new DOMMatrix().rotate(25, 30, 0);
     canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
-    canvas.onpointermove = (event) => event.buttons && this.rotate(event.movementX, event.movementY);
+    canvas.onpointermove = (event) =>
+      event.buttons && this.rotate(event.movementX, event.movementY);
     canvas.onkeydown = (event) => {
-      const by = { ArrowLeft: [-15, 0], ArrowRight: [15, 0], ArrowUp: [0, -15], ArrowDown: [0, 15] };
+      const by = {
+        ArrowLeft: [-15, 0],
+        ArrowRight: [15, 0],
+        ArrowUp: [0, -15],
+        ArrowDown: [0, 15],
+      };
       if (!by[event.key]) return;
       event.preventDefault();
       this.rotate(...by[event.key]);

@@ -10,20 +10,38 @@ let view = viewOf("");
 
 // What is on show of one run. `frame` is null while the page follows the latest.
 function viewOf(run) {
-  return { run, frames: 0, frame: null, cursor: null, against: "auto", curve: "auto", shares: "auto", span: [], band: [] };
+  return {
+    run,
+    frames: 0,
+    frame: null,
+    cursor: null,
+    against: "auto",
+    curve: "auto",
+    shares: "auto",
+    span: [],
+    band: [],
+  };
 }
 
 async function ask(what, parameters) {
-  const pairs = Object.entries(parameters).flatMap(([key, value]) => [value ?? []].flat().map((item) => [key, item]));
+  const pairs = Object.entries(parameters).flatMap(([key, value]) =>
+    [value ?? []].flat().map((item) => [key, item]),
+  );
   let response;
   try {
-    response = await fetch(`api/${what}?${new URLSearchParams(pairs)}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    response = await fetch(`api/${what}?${new URLSearchParams(pairs)}`, {
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
   } catch {
     throw new Error("No answer from phasewatch view, so this may be old. Trying again…");
   }
   if (response.ok) return response.json();
   const { error } = await response.json().catch(() => ({}));
-  throw new Error(error ? error[0].toUpperCase() + error.slice(1) : `The server failed (HTTP ${response.status}); see its log.`);
+  throw new Error(
+    error
+      ? error[0].toUpperCase() + error.slice(1)
+      : `The server failed (HTTP ${response.status}); see its log.`,
+  );
 }
 
 // A part of the page. It has one request under way at most, so that none pile up behind a fast
@@ -55,20 +73,33 @@ function part(what, rest, wanted, show) {
 const frame = part(
   "frame",
   0.5,
-  () => ({ run: view.run, frame: view.frame ?? view.frames - 1, against: view.against, axis: view.axis, caked: $("caked").checked }),
+  () => ({
+    run: view.run,
+    frame: view.frame ?? view.frames - 1,
+    against: view.against,
+    axis: view.frame === null ? null : view.axis,
+    caked: $("caked").checked,
+  }),
   async (answer, { caked }) => {
     showFindings(answer);
     if (view.frame === null) $("slider").value = $("number").value = answer.frame;
     for (const id of ["pattern", "pdf", "image", "model"]) showCard(id, answer.panels.includes(id));
-    $("model-name").textContent = answer.model ? answer.model.name + (answer.model.found ? "" : ", best of poor fits") : "";
+    $("model-name").textContent = answer.model
+      ? answer.model.name + (answer.model.found ? "" : ", best of poor fits")
+      : "";
     model.show(answer.model || null);
     for (const id of ["pattern", "pdf"]) await draw(id, answer.figures[id], view.run);
     await draw("image", answer.figures.image, view.run + caked);
     document.body.dataset.frame = answer.frame;
     view.cursor = answer.at;
     const shapes = $("series").layout?.shapes ?? [];
-    if ($("series").data && (view.frame !== null || shapes.some((shape) => shape.name === "cursor"))) {
-      await Plotly.relayout($("series"), { shapes: withCursor(shapes, view.frame === null ? null : view.cursor) });
+    if (
+      $("series").data &&
+      (view.frame !== null || shapes.some((shape) => shape.name === "cursor"))
+    ) {
+      await Plotly.relayout($("series"), {
+        shapes: withCursor(shapes, view.frame === null ? null : view.cursor),
+      });
     }
   },
 );
@@ -76,7 +107,16 @@ const frame = part(
 const series = part(
   "series",
   2,
-  () => (({ run, frames, against, curve, shares, span, band }) => ({ run, frames, against, curve, shares, span, band }))(view),
+  () =>
+    (({ run, frames, against, curve, shares, span, band }) => ({
+      run,
+      frames,
+      against,
+      curve,
+      shares,
+      span,
+      band,
+    }))(view),
   async (answer, { frames }) => {
     const { series: figure, components } = answer.figures;
     for (const id of ["against", "curve", "shares"]) $(id).value = answer[id] ?? "";
@@ -84,9 +124,11 @@ const series = part(
     showCard("components", Boolean(components));
     view.axis = figure?.layout.xaxis.title.text; // a new axis moves the cursor
     if (figure) figure.layout.legend.uirevision = view.run;
-    if (figure && view.frame !== null) figure.layout.shapes = withCursor(figure.layout.shapes, view.cursor);
+    if (figure && view.frame !== null)
+      figure.layout.shapes = withCursor(figure.layout.shapes, view.cursor);
     await draw("series", figure, undefined, {
-      plotly_click: ({ points: [point] }) => (point.data.yaxis === "y9" ? goTo(point.customdata) : nearest(point.x).then(goTo, complain)),
+      plotly_click: ({ points: [point] }) =>
+        point.data.yaxis === "y9" ? goTo(point.customdata) : nearest(point.x).then(goTo, complain),
       plotly_doubleclick: () => change({ span: [], band: [] }),
       plotly_relayout: (event) => zoomed(event).catch(complain),
     });
@@ -105,7 +147,8 @@ const maps = part(
     for (const id of ["composition", "wafer"]) showCard(id, id in figures);
     for (const id of ["composition", "wafer"]) {
       await draw(id, figures[id], view.run, {
-        plotly_click: ({ points: [point] }) => goTo(view.frameOfPoint[[point.customdata].flat()[0]]),
+        plotly_click: ({ points: [point] }) =>
+          goTo(view.frameOfPoint[[point.customdata].flat()[0]]),
       });
     }
   },
@@ -129,16 +172,22 @@ const complain = (error) => showProblem(error.message);
 
 // A zoom fetches that part of the run again, in more detail.
 async function zoomed(event) {
-  const range = (axis) => `${axis}.range[0]` in event && [0, 1].map((end) => event[`${axis}.range[${end}]`]);
+  const range = (axis) =>
+    `${axis}.range[0]` in event && [0, 1].map((end) => event[`${axis}.range[${end}]`]);
   const [across, up] = [range("xaxis"), range("yaxis")];
   if (event["xaxis.autorange"]) change({ span: [], band: [0, Number.MAX_SAFE_INTEGER] });
-  else if (across || up) change({ span: across ? await Promise.all(across.map(nearest)) : view.span, band: up || view.band });
+  else if (across || up)
+    change({
+      span: across ? await Promise.all(across.map(nearest)) : view.span,
+      band: up || view.band,
+    });
 }
 
 async function listRuns(chosen) {
   const text = $("search").value.trim();
   // While a scan is on show, a newer one is unlikely, and Tiled has better things to do.
-  const fresh = runs?.text === text && performance.now() - runs.at < (chosen || view.live ? 2000 : 0);
+  const fresh =
+    runs?.text === text && performance.now() - runs.at < (chosen || view.live ? 2000 : 0);
   const [newest] = fresh ? [runs.newest] : await ask("runs", {});
   if (runs?.text !== text || runs.newest?.uid !== newest?.uid) {
     runs = { text, newest, list: await ask("runs", { text, limit: 200 }) };
@@ -162,14 +211,21 @@ async function watch(run) {
   if (run !== view.run) {
     view = viewOf(run);
     showEmpty("Loading…");
-    for (const id of ["frames", "rate", "lag", "bad", "where", "found", "verdict", "remark"]) $(id).textContent = "–";
+    for (const id of ["frames", "rate", "lag", "bad", "where", "found", "verdict", "remark"])
+      $(id).textContent = "–";
     for (const id of ["series", "pattern", "pdf", "image", "components"]) draw(id, null);
     $("maps").hidden = true;
     model.show(null);
   }
   const status = await ask("status", { run });
   showStatus(status);
-  showEmpty(status.frames ? "" : status.ended ? "This run ended with no frames." : "Waiting for the first frame…");
+  showEmpty(
+    status.frames
+      ? ""
+      : status.ended
+        ? "This run ended with no frames."
+        : "Waiting for the first frame…",
+  );
   Object.assign(view, { frames: status.frames, decisions: status.decisions, live: !status.ended });
   $("slider").max = $("number").max = status.frames - 1;
   $("follow").ariaPressed = view.frame === null;
@@ -197,9 +253,11 @@ $("slider").oninput = $("number").onchange = (event) => goTo(event.target.valueA
 $("against").onchange = () => change({ against: $("against").value });
 $("curve").onchange = () => change({ curve: $("curve").value, band: [] });
 $("shares").onchange = () => change({ shares: $("shares").value });
-$("changes").onclick = $("bad-frames").onclick = (event) => goTo(parseInt(event.target.closest("button")?.value));
+$("changes").onclick = $("bad-frames").onclick = (event) =>
+  goTo(parseInt(event.target.closest("button")?.value));
 document.onkeydown = (event) => {
   const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (step && !event.altKey && !event.target.matches("input, select, canvas")) goTo((view.frame ?? view.frames - 1) + step);
+  if (step && !event.altKey && !event.target.matches("input, select, canvas"))
+    goTo((view.frame ?? view.frames - 1) + step);
 };
 keepPolling();

@@ -11,7 +11,9 @@ const CONFIG = {
 // Plotly takes a while to load, so the page asks for its data in the meantime.
 const loaded = new Promise((onload, reject) => {
   const onerror = () => reject(new Error("The page did not load fully; reload it."));
-  document.head.append(Object.assign(document.createElement("script"), { src: "plotly.min.js", onload, onerror }));
+  document.head.append(
+    Object.assign(document.createElement("script"), { src: "plotly.min.js", onload, onerror }),
+  );
 });
 
 const resized = new ResizeObserver((entries) => {
@@ -35,7 +37,10 @@ export async function draw(id, figure, revision, handlers = {}) {
   showCard(id, true);
   if (fresh) plot.drawnAt = `${plot.clientWidth} ${plot.clientHeight}`;
   const layout = { ...figure.layout, uirevision: revision, width: undefined, height: undefined };
-  await Plotly.react(plot, figure.data, layout, { ...CONFIG, ...(handlers.plotly_doubleclick && { doubleClick: false }) });
+  await Plotly.react(plot, figure.data, layout, {
+    ...CONFIG,
+    ...(handlers.plotly_doubleclick && { doubleClick: false }),
+  });
   if (!fresh) return;
   resized.observe(plot);
   for (const [name, handler] of Object.entries(handlers)) plot.on(name, handler);
