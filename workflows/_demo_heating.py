@@ -57,10 +57,9 @@ def run_solution(engine: Any, analysis: LiveAnalysis, folder: Path, frames: int)
         sample_name="Paratungstate in water, heated",
         sample_composition={"W": 12, "O": 42},
         bkgd_sample_name="water",
-        # The same capillary in the same beam, so the water's scale is known. A replay of
-        # this run finds the analyses that it needs here too.
+        # Said in the run, and not left to the profile, so that a replay looks for clusters too.
         phasewatch={
-            "background": {"scale": 1.0},
+            "background": {"scale": "auto"},
             "pdf": {"qmax": 20.0, "rmax": 15.0},
             "clusters": True,
             "phases": False,

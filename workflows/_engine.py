@@ -5,8 +5,9 @@ import logging
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 
+import numpy as np
 from bluesky import RunEngine
 from bluesky.utils import DuringTask
 
@@ -20,7 +21,14 @@ def command_engine() -> RunEngine:
     """
     # Bluesky logs a traceback for every run that ends early, and the command will say why.
     logging.getLogger("bluesky").addHandler(_QUIET)
-    return RunEngine(context_managers=[_abort_on_interrupt], during_task=DuringTask())
+    return RunEngine(
+        context_managers=[_abort_on_interrupt, _brief_arrays], during_task=DuringTask()
+    )
+
+
+def _brief_arrays(engine: RunEngine) -> AbstractContextManager[object]:
+    """Checking an event against its schema prints its arrays, which would be most of its cost."""
+    return np.printoptions(threshold=0, edgeitems=1)
 
 
 @contextmanager

@@ -74,6 +74,10 @@ class _Bench:
 
 def reprocess_run(task: Task, start: Mapping[str, Any]) -> Reprocessed:
     """Analyse the run from its first frame, and store the rows that Tiled lacks."""
+    import dask.config
+
+    # Tiled's client reads through Dask, and would wait for the very worker that it is running on.
+    dask.config.set(scheduler="synchronous")
     try:
         bench = _Bench.of(task)
         stored = _stored(bench, start)

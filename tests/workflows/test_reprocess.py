@@ -1,8 +1,9 @@
 import json
+from contextlib import closing
 
 import pytest
 from phasewatch.analysis import InputError
-from phasewatch.storage import open_store, results_of
+from phasewatch.storage import Store, open_store, results_of
 from phasewatch.workflows.reprocess import reprocess
 
 from tests.simulators.recordings import facility_tiled, store
@@ -16,7 +17,7 @@ distributed = pytest.importorskip("distributed")
 def scheduler(tiled_url):
     """A cluster that is already running, as a facility's is."""
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", host="127.0.0.1",
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
     ) as cluster:  # fmt: skip
         yield cluster.scheduler_address
@@ -71,6 +72,19 @@ def test_a_query_that_chooses_nothing_is_an_error(tiled_url, tmp_path):
     archive = save(beamtime(tmp_path / "frames", samples=0, size=16), tmp_path / "archive")
     with pytest.raises(InputError, match="loosen --where"):
         reprocess(archive, "powder", where=["sample_name=gold"], store=tiled_url)
+
+
+@pytest.mark.slow
+def test_a_folder_can_hold_both_the_raw_runs_and_the_results(tmp_path):
+    with closing(Store(tmp_path)) as both:
+        for docs in beamtime(None, size=32):
+            store(both.client, docs)
+    runs = reprocess(tmp_path, "spread", store=tmp_path, workers=1)
+    assert [(run.status, run.frames, run.unusable) for run in runs] == [
+        ("no data", 0, 0),
+        ("done", 1, 0),
+        ("done", 4, 0),
+    ]
 
 
 @pytest.mark.slow

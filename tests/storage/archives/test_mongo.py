@@ -51,6 +51,15 @@ def test_runs_come_back_from_a_real_mongodb(address, written):
             assert archive.run(run.start["uid"][:8]).start == run.start
 
 
+def test_an_earlier_run_is_found_as_a_background_is(address, written):
+    later = written["hdf5"][0][1]["time"]
+    with open_archive(address) as archive:
+        uid = archive.latest_before(later, {"sample_name": "tiff"})
+        assert contents(archive.documents(uid)) == contents(written["tiff"])
+        assert archive.latest_before(later, {"sample_name": "hdf5"}) is None
+        assert not list(archive.documents("unknown"))
+
+
 def test_a_catalogue_is_found_by_its_name(address, written, tmp_path, monkeypatch):
     import tiled.profiles
 
