@@ -41,7 +41,7 @@ def shap_figure(explanation: Explanation, probe: str | None = None) -> Spec:
         barmode="overlay",
         xaxis=axis("Q (Å⁻¹)" if saxs else "r (Å)"),
         yaxis=axis("SHAP value", range=[-high, high], zeroline=True, zerolinecolor=MUTED),
-        yaxis2=axis(f"{name}, normalised", **right),
+        yaxis2=axis(f"{name}, normalised", tickmode="auto", **right),
     )
 
 

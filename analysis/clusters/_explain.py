@@ -25,7 +25,7 @@ class Explanation:
     @property
     def labels(self) -> list[str]:
         """What each feature is."""
-        labels = list(INSTRUMENT)
+        labels: list[str] = list(INSTRUMENT)
         for probe in self.probes:
             if probe == "saxs":
                 labels += [f"I({q:.2f} Å⁻¹)" for q in FEATURE_Q]

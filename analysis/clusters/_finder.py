@@ -133,7 +133,7 @@ class ClusterFinder:
             reason += f"; only clusters of {made_of} were tried"
         if reason:
             result = replace(result, mixture=(), unknown_cluster=True, reason=reason)
-        return result, memory
+        return result, memory._replace(unknown=bool(reason))
 
 
 class ClusterSeries:

@@ -70,7 +70,7 @@ def _excess_costs(singles: Sequence[Fit], found: Residual) -> np.ndarray:
 
     Misfit is correlated from point to point, so it carries fewer independent facts.
     """
-    misfit = max(1 - found.noise / found.left * found.fit.square / singles[0].square, 0)
+    misfit = 1 - min(found.noise_square / (singles[0].square + 1e-30), 1)
     return np.array([fit.cost - singles[0].cost for fit in singles]) / (1 + 4 * misfit**2)
 
 

@@ -19,6 +19,7 @@ class Residual:
         outer = self.spectrum.band.outer @ (self.spectrum.y - self._parts.sum(axis=0))
         # Either estimate is too high if there is structure where it looks.
         noise = min(self.spectrum.noise, outer @ outer / len(outer) * self.spectrum.points)
+        self.noise_square = noise
         power = (self.spectrum.dry or self.spectrum).power
         self._signal = max(power - noise, 1e-6 * power, 1e-30)
         self.noise, self.left = noise / self._signal, fit.square / self._signal
@@ -61,4 +62,4 @@ def _explained(spectrum: Spectrum, rows: np.ndarray) -> float:
     """The power that a linear fit of these rows takes out."""
     gram, overlaps = rows @ rows.T, rows @ spectrum.y
     gram.flat[:: len(gram) + 1] += 1e-9 * gram.trace() + 1e-30
-    return overlaps @ np.linalg.solve(gram, overlaps)
+    return float(overlaps @ np.linalg.solve(gram, overlaps))

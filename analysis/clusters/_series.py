@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ._mixtures import enlarge, exchange, without_each
 from ._residual import Residual
 from ._search import Fit, Search, Start
+from ._spectrum import Spectrum
 from ._verdict import (
     is_called_for,
     is_improved,
@@ -26,28 +27,35 @@ class Memory(NamedTuple):
     singles: Sequence[Start] = ()
     """The best clusters on their own."""
     solvated: bool = False
+    spectrum: Spectrum | None = None
+    """That of the last search of the catalogue."""
     left: float = 0.0
-    """The residual at the last search of the catalogue."""
+    """The residual then."""
     rest: int = 0
-    """Frames until the next search, unless the residual grows."""
+    """Frames until the next search, unless the data change or the residual grows."""
     pause: int = 0
-    """The length of this rest. It doubles while the searches change nothing."""
+    """The length of this rest. It grows while the searches change nothing."""
+    unknown: bool = False
 
     @property
     def members(self) -> frozenset[int]:
         """The clusters of the answer."""
         return frozenset(self.answer.ids if self.answer else ())
 
+    def agrees_with(self, fit: Fit) -> bool:
+        """Whether this is the same answer. What is nearest to an unknown changes with the noise."""
+        return self.unknown or self.members == set(fit.ids)
+
 
 def identify(
     search: Search, proposed: Sequence[int], count: int, most: int, memory: Memory
 ) -> tuple[list[Fit], Residual, Memory]:
     """Fit about `count` clusters alone, and find the fewest, `most` or less, that fit the data."""
-    if memory.rest:
+    if memory.rest and memory.spectrum and search.spectrum.resembles(memory.spectrum):
         follow = search.solvated if memory.solvated else search
         singles = follow.fit(memory.singles)
         found = _carry_over(follow, singles[0], memory)
-        if memory.members == set(found.fit.ids) and found.left < _GROWTH * memory.left:
+        if memory.agrees_with(found.fit) and found.left < _GROWTH * memory.left:
             starts = [fit.start for fit in singles]
             return (
                 singles,
@@ -66,9 +74,13 @@ def identify(
             )
         )
         found = _revise(search, singles, _carry_over(search, singles[0], memory), most)
-    pause = min(3 * memory.pause + 2, _LONGEST_REST) if memory.members == set(found.fit.ids) else 0
+    pause = min(3 * memory.pause + 2, _LONGEST_REST) if memory.agrees_with(found.fit) else 0
     starts = [fit.start for fit in singles[:count]]
-    return singles, found, Memory(found.fit, starts, solvated, found.left, pause, pause)
+    return (
+        singles,
+        found,
+        Memory(found.fit, starts, solvated, search.spectrum, found.left, pause, pause),
+    )
 
 
 def _carry_over(search: Search, single: Fit, memory: Memory) -> Residual:

@@ -12,11 +12,11 @@ class ClusterSettings(Settings):
 
     model: str = SHIPPED
     """A shipped bundle's name, or a folder made by `phasewatch train clusters`."""
-    top: int = Field(5, ge=1, le=100)
+    top: int = Field(default=5, ge=1, le=100)
     """How many candidates are reported."""
     metals: tuple[str, ...] | None = None
     """Offer only clusters of these metals. By default the sample's; an empty list allows all."""
     exclude: tuple[str, ...] = ()
     """The names of clusters that are never offered."""
-    max_components: int = Field(3, ge=1, le=3)
+    max_components: int = Field(default=3, ge=1, le=3)
     """The most clusters in a mixture."""

@@ -93,6 +93,12 @@ class Spectrum:
             dry=self,
         )
 
+    def resembles(self, other: "Spectrum") -> bool:
+        """Whether another frame differs from this one by little more than the noise of the two."""
+        shape = self.seen((other.f[self.band.points] * self.weights)[None])[0]
+        alike = max(shape @ self.y, 0) ** 2 / (shape @ shape + 1e-30)
+        return self.power - alike < 3.5 * self.noise + 0.03 * self.power
+
     def seen(self, weighted: np.ndarray) -> np.ndarray:
         """Weighted curves, less what the fit is blind to."""
         return weighted - np.vecdot(weighted[:, None], self.blind) @ self.blind
@@ -107,7 +113,7 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
             raise InputError("over a tenth of G(r) is not a number; check its reduction")
         g = np.interp(grid.r, grid.r[known], g[known])
     size = np.abs(g[grid.shown]).max()
-    if size == 0:
+    if size < 1e-100:
         return None
     g = g / size
     windows = grid.windows[:2] if pdf.qmax else grid.windows

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ._fit import U
+from ._mixtures import without_each
 from ._residual import Residual, container_share
 from ._search import Fit, Search
 
@@ -40,10 +41,11 @@ def is_solvated(solvated: Search, dry: Residual, singles: Sequence[Fit], was: bo
 
     Allowing for it blinds the fit to some of the signal, so that is done only on evidence.
     """
-    square = min(fit.square for fit in solvated.fit([fit.start for fit in singles[:6]]))
+    fewer = without_each(dry.fit) if len(dry.fit.ids) > 2 else [fit.start for fit in singles[:6]]
+    square = min(fit.square for fit in solvated.fit(fewer))
     if len(dry.fit.ids) > 1:
         if square < dry.fit.square * (1 - _TO_STAY / dry.spectrum.points):
-            return True  # one cluster and its solvent do better than the mixture
+            return True  # the solvent does better than the last cluster did
         square = solvated.fit([dry.fit.start])[0].square
     share = 1 - square / dry.fit.square
     cost = share * dry.spectrum.points - len(dry.spectrum.band.solvation)
@@ -71,8 +73,9 @@ def is_called_for(larger: Residual, smaller: Residual) -> bool:
     gain = smaller.left - larger.left
     if gain > 5 * larger.left + 2 * _LEAST_GAIN:
         return True
-    if larger.left < min(gain, 2 * _LEAST_GAIN) and gain > _least_gain(larger) and share > 0.12:
-        return True  # closer than flawed data are ever fitted
+    flawless = larger.left < 2 * _LEAST_GAIN and larger.misfit < _LEAST_GAIN / 2
+    if flawless and share > 0.12 and max(larger.left, _least_gain(larger)) < gain < _LARGE_GAIN / 2:
+        return True  # less than a solvent's doing, in data that show none
     gain = smaller.left_by_surroundings - larger.left_by_surroundings
     if (
         gain < max(_least_gain(larger), larger.misfit / 2)
@@ -90,7 +93,7 @@ def is_still_there(larger: Residual, smaller: Residual) -> bool:
     if smaller.left - larger.left > 2 * _LARGE_GAIN:
         return True
     gain = smaller.left_by_surroundings - larger.left_by_surroundings
-    return gain > max(larger.misfit / 2, _least_gain(larger) - _LEAST_GAIN)
+    return gain > max(larger.misfit / 2, (_least_gain(larger) - _LEAST_GAIN) / 2)
 
 
 def doubt(residual: Residual, rw: float) -> str:

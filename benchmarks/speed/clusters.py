@@ -46,14 +46,14 @@ def command(*arguments):
 
 
 def large_catalogue(folder, count):
-    """Deformed copies of the shipped clusters, with the fewest simulations that grow real trees."""
+    """Deformed copies of small clusters, hardly trained: quick to make, but as slow to search."""
     rng, shipped = np.random.default_rng(0), load_bundle().clusters
-    clusters = []
-    for n in range(count):
-        cluster = shipped[n % len(shipped)]
-        xyz = cluster.xyz * (rng.uniform(0.92, 1.08, 3) if n >= len(shipped) else 1)
-        clusters.append(replace(cluster, name=f"{cluster.name}-{n // len(shipped)}", xyz=xyz))
-    return train_clusters(clusters, folder, Recipe(simulations=3, held_out=1, rounds=3))
+    small, clusters = [c for c in shipped if len(c.elements) < 20], list(shipped)
+    for n in range(len(shipped), count):
+        cluster = small[n % len(small)]
+        xyz = cluster.xyz * rng.uniform(0.92, 1.08, 3)
+        clusters.append(replace(cluster, name=str(n), xyz=xyz))
+    return train_clusters(clusters, folder, Recipe(simulations=1, held_out=1, rounds=2))
 
 
 def rows():

@@ -27,11 +27,11 @@ class Selection(Settings):
 
     oxygen_per_metal: tuple[float, float] = (1.0, 8.0)
     """The range that a cluster cut from a crystal must lie in. XYZ files are taken as they are."""
-    least_metal_atoms: int = Field(2, ge=1)
+    least_metal_atoms: int = Field(default=2, ge=1)
     """In a cluster cut from a crystal."""
-    bond_scale: float = Field(1.1, ge=0.7, le=1.5)
+    bond_scale: float = Field(default=1.1, ge=0.7, le=1.5)
     """Atoms are bonded within this multiple of the sum of their covalent radii."""
-    max_correlation: float = Field(0.99, gt=0, le=1)
+    max_correlation: float = Field(default=0.99, gt=0, le=1)
     """Of two clusters of the same metals whose G(r) correlate above this, the later is dropped."""
 
 

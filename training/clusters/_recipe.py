@@ -14,9 +14,9 @@ class Recipe(Settings):
 
     probes: tuple[Literal["xray", "neutron", "electron", "saxs"], ...] = ("xray",)
     """The measurements, used jointly. The first is the G(r) that is fitted."""
-    simulations: int = Field(100, ge=1, le=2000)
+    simulations: int = Field(default=100, ge=1, le=2000)
     """For each cluster, to train on."""
-    held_out: int = Field(2, ge=1, le=100)
+    held_out: int = Field(default=2, ge=1, le=100)
     """For each cluster, as many again to stop training on, and to score."""
 
     qmin: Range = (0.0, 2.0)
@@ -36,17 +36,17 @@ class Recipe(Settings):
     background: Range = (-0.12, 0.12)
     """‖residue‖ / ‖G‖ of the solvent and container, negative if too much is subtracted."""
 
-    rounds: int = Field(24, ge=1)
+    rounds: int = Field(default=24, ge=1)
     """The most. Training stops after five without improvement."""
-    depth: int = Field(4, ge=1, le=8)
-    learning_rate: float = Field(0.5, gt=0)
-    feature_share: float = Field(0.5, gt=0, le=1)
+    depth: int = Field(default=4, ge=1, le=8)
+    learning_rate: float = Field(default=0.5, gt=0)
+    feature_share: float = Field(default=0.5, gt=0, le=1)
     """Of the features, what each tree sees."""
-    bins: int = Field(32, ge=2)
-    least_child_weight: float = Field(2.0, ge=0)
-    largest_step: float = Field(2.0, ge=0)
+    bins: int = Field(default=32, ge=2)
+    least_child_weight: float = Field(default=2.0, ge=0)
+    largest_step: float = Field(default=2.0, ge=0)
     """Of one leaf, or 0 for no limit. With many classes the first steps otherwise overshoot."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _check_probes(self) -> Self:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import xgboost
+from xgboost.callback import EarlyStopping, TrainingCallback
 
 from ...analysis import InputError
 from ...analysis.clusters import Bundle, Cluster, Explanation, explain, flatten, save_bundle
@@ -132,7 +133,7 @@ def _boost(
             labels = np.append(labels, [len(group)] * n)
         return xgboost.DMatrix(rows, labels)
 
-    class Report(xgboost.callback.TrainingCallback):
+    class Report(TrainingCallback):
         def after_iteration(self, model: object, epoch: int, evals_log: object) -> bool:
             progress(stage, epoch + 1, recipe.rounds)
             return False
@@ -155,7 +156,7 @@ def _boost(
         num_boost_round=recipe.rounds,
         evals=[(labelled(validation), "validation")],
         evals_result=history,
-        callbacks=[Report(), xgboost.callback.EarlyStopping(rounds=_PATIENCE, save_best=True)],
+        callbacks=[Report(), EarlyStopping(rounds=_PATIENCE, save_best=True)],
         verbose_eval=False,
     )
     return booster, [round(loss, 4) for loss in history["validation"]["mlogloss"]]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -39,3 +40,12 @@ def test_sudden_changes_show_in_the_very_frame(finder, simulate):
     frames = [truth for truth in truths for _ in range(20)]
     results = finder.series()([simulate(truth, 0.1, n) for n, truth in enumerate(frames)])
     assert [{c.name for c in r.mixture} for r in results] == [set(truth) for truth in frames]
+
+
+def test_a_cluster_is_named_as_soon_as_it_replaces_something_unknown(finder, simulate):
+    def crystal(seed):
+        pdf = simulate({}, 0.05, seed)
+        return replace(pdf, g=pdf.g + sum(np.sin(q * pdf.r) for q in (3.1, 3.6, 5.0, 5.9)) / 60)
+
+    results = finder.series()([*map(crystal, range(20)), simulate({PARA: 1}, 0.1)])
+    assert [result.unknown_cluster for result in results] == [True] * 20 + [False]
