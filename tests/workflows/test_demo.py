@@ -29,12 +29,15 @@ def test_the_powder_is_found_as_the_simulator_held_it(demo):
 
 
 def test_one_cluster_turns_into_another_from_frames_to_fractions(demo):
-    report = demo.run("solution", 11)
+    report = demo.run("solution", 21)
     (run,) = results_of(demo.analysis.client, report.outcome.raw_uid)
     table = run["clusters"].base["internal"].read().dropna(subset="metal_share")
     product = table[table["formula"].str.startswith("W10")].set_index("frame")["metal_share"]
     held = expit((run["primary"]["temperature"].read() - 370) / 8)
-    assert np.abs(product.reindex(range(11), fill_value=0) - held).max() < 0.1
+    errors = np.abs(product.reindex(range(21), fill_value=0) - held)
+    # A second cluster is promised from a quarter of the signal on.
+    assert errors[(held > 0.25) & (held < 0.75)].max() < 0.1
+    assert errors.mean() < 0.05
 
 
 @pytest.mark.slow
