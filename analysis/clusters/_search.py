@@ -20,7 +20,7 @@ USUAL_U = 0.009
 _SCREENED_U = np.array([0.002, USUAL_U, 0.022])
 _U_STEP = 0.0045
 # Of cost, for a cluster of the last frame: odds of 50 to 1, and more where the data have flaws.
-_FAVOUR, _SOLVATED_FAVOUR = 8.0, 14.0
+_FAVOUR, _SOLVATED_FAVOUR = 8.0, 22.0
 
 
 class Fit(NamedTuple):

@@ -44,8 +44,10 @@ def is_solvated(solvated: Search, dry: Residual, singles: Sequence[Fit], was: bo
     fewer = without_each(dry.fit) if len(dry.fit.ids) > 2 else [fit.start for fit in singles[:6]]
     square = min(fit.square for fit in solvated.fit(fewer))
     if len(dry.fit.ids) > 1:
-        if square < dry.fit.square * (1 - _TO_STAY / dry.spectrum.points):
-            return True  # the solvent does better than the last cluster did
+        # The solvent may do the work of the last cluster, most likely if that is a small one.
+        lead = -2 if was else 0 if dry.least_share < _LARGE_SHARE else 1
+        if square < dry.fit.square * (1 - lead * _TO_STAY / dry.spectrum.points):
+            return True
         square = solvated.fit([dry.fit.start])[0].square
     share = 1 - square / dry.fit.square
     cost = share * dry.spectrum.points - len(dry.spectrum.band.solvation)
