@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
+
+from threadpoolctl import ThreadpoolController
 
 from . import changes, clusters, phases, reduction
 from ._errors import InputError, describe
@@ -86,7 +88,11 @@ class Series:
 
     def __call__(self, results: Sequence[Result]) -> list[Result]:
         """Complete results that hold a pattern or a G(r). No error escapes, or spreads."""
-        done = list(results)
+        # BLAS's threads spin when idle, on the cores that the frames and the RunEngine need.
+        with _blas().limit(limits=1):
+            return self._complete(list(results))
+
+    def _complete(self, done: list[Result]) -> list[Result]:
         steps: list[tuple[str, _Step, Callable[[Result], object]]] = [
             ("background", _each(self._subtract), lambda r: r.pattern),
             ("G(r)", _each(self._transform), lambda r: self._settings.pdf and not r.pdf),
@@ -159,6 +165,13 @@ class Series:
             composition = self._sample.composition
             self._fits[name] = finder.series(tuple(composition) if composition else None)
         return self._fits[name]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _load_phases(settings: PhaseSettings) -> "phases.PhaseFinder":

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from .._errors import InputError
@@ -93,10 +94,13 @@ class Network:
             ) from None
         self.module.to(self._device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._grid = network_grid(self.architecture.points)
+        self._openmp = ThreadpoolController().select(user_api="openmp")
 
     def __call__(self, q: np.ndarray, intensity: np.ndarray) -> np.ndarray:
         """The probability of each phase in a pattern. Q is in Å⁻¹."""
         curve = resample(q, intensity, self._grid)[None].astype(np.float32)
-        with torch.inference_mode():
+        torch.get_num_threads()  # A thread's first call sets its OpenMP count, over our limit.
+        # For one pattern, waiting for a second core that is busy with frames costs ten times more.
+        with self._openmp.limit(limits=1), torch.inference_mode():
             logits = self.module(torch.from_numpy(features(self._grid, curve)).to(self._device))
             return logits.sigmoid().reshape(self.phases, -1).sum(dim=1).clamp(max=1).cpu().numpy()
