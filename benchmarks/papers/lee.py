@@ -103,8 +103,10 @@ class Study:
             self.cnn_3 = network
         return network
 
-    def networks(self, table):
+    def networks(self, table, only):
         for name, dataset, levels, paper in NETWORKS[table]:
+            if only and name not in only:
+                continue
             network = self.train(name, dataset, levels)
             pairs = [
                 (predict(network, scaled(x)), targets(h, levels)) for x, h in self.held_out(dataset)
@@ -184,12 +186,13 @@ def main():
     parser.add_argument("--tests", type=int, default=1000, help="held-out mixtures")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--only", nargs="+", choices=ARCHITECTURES, help="of the tables' networks")
     options = parser.parse_args()
     study = Study(options.mixtures, options.tests, options.device)
     for table in options.tables:
         print(f"\n{table:46} {'here':>8}  paper")
         for what, ours, paper in (
-            study.networks(table) if table in NETWORKS else getattr(study, table)()
+            study.networks(table, options.only) if table in NETWORKS else getattr(study, table)()
         ):
             print(f"{what:46} {ours:8.4g}  {paper or ''}", flush=True)
 
