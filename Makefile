@@ -28,9 +28,9 @@ reference: .venv/product
 
 .venv/product: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e .
 	touch $@
 
 .venv/test .venv/benchmarks: .venv/%: .venv/product
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[test,$*]"
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[test,$*]"
 	touch $@

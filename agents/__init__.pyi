@@ -1,10 +1,10 @@
+from ._agent import SpreadAgent as SpreadAgent
 from ._conditions import Appears as Appears
 from ._conditions import ReactionComplete as ReactionComplete
-from ._hold import hold_until as hold_until
-from ._ramp import adaptive_ramp as adaptive_ramp
-from ._steering import Ending as Ending
-from ._agent import SpreadAgent as SpreadAgent
 from ._explore import explore_spread as explore_spread
 from ._explore import measure_point as measure_point
+from ._hold import hold_until as hold_until
 from ._queue import QueueDriver as QueueDriver
+from ._ramp import adaptive_ramp as adaptive_ramp
 from ._resume import resume as resume
+from ._steering import Ending as Ending

@@ -44,7 +44,7 @@ class Uploader:
             notify()
             # Results that are seconds late already lose little by waiting for a larger batch.
             pause = _EVERY
-            self.hurry.wait(max(_EVERY, min(self._health.lag, 2.0)) - (time.monotonic() - began))
+            self.hurry.wait(max(_EVERY, min(self._health.lag, 5.0)) - (time.monotonic() - began))
 
     def _flush(self, journal: Journal) -> None:
         client = self._store.reach()

@@ -16,7 +16,7 @@ from ._schema import Row
 
 JOURNAL_VERSION = 1
 _INLINE_BYTES = 1 << 18  # SQLite writes everything twice, so frames go in files beside it.
-_BATCH_BYTES = 1 << 25
+_BATCH_BYTES = 1 << 26
 _KEPT = {"run": 10_000, "dark": 32, "background": 1_000}
 
 _TABLES = """

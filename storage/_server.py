@@ -8,8 +8,9 @@ import socket
 import sqlite3
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from bluesky_tiled_plugins.exporters import json_seq_exporter
@@ -40,7 +41,13 @@ def serve(folder: Path, key: str) -> None:
     default_serialization_registry.register("BlueskyRun", "application/json-seq", json_seq_exporter)
     app = build_app(catalog, authentication=Authentication(single_user_api_key=key))
     server = uvicorn.Server(
-        uvicorn.Config(app, access_log=False, log_level="warning", timeout_graceful_shutdown=5)
+        uvicorn.Config(
+            _one_write_at_a_time(app),
+            access_log=False,
+            log_level="warning",
+            timeout_graceful_shutdown=5,
+            timeout_keep_alive=600,  # So that no request meets a socket that is closing.
+        )
     )
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -61,6 +68,17 @@ def serve(folder: Path, key: str) -> None:
 
     threading.Thread(target=follow_parent, daemon=True).start()
     asyncio.run(run())
+
+
+def _one_write_at_a_time(app: Any) -> Any:
+    """Tiled's SQLite tables refuse a second writer, where they might have waited for the first."""
+    turn = asyncio.Lock()
+
+    async def serialised(scope: Any, receive: Any, send: Any) -> None:
+        async with nullcontext() if scope.get("method", "GET") == "GET" else turn:
+            await app(scope, receive, send)
+
+    return serialised
 
 
 def _catalog_uri(path: Path) -> str:

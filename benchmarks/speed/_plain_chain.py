@@ -3,6 +3,8 @@
 It fits nothing. Its XGBoost model is ours, which is smaller and faster than the published one.
 """
 
+import itertools
+import os
 import time
 
 import event_model
@@ -11,6 +13,9 @@ import tifffile
 import torch
 from bluesky_tiled_plugins import TiledWriter
 from phasewatch.analysis import clusters, phases
+from threadpoolctl import threadpool_limits
+
+from benchmarks.speed._timing import best_of
 
 BINS = 1500
 
@@ -24,16 +29,20 @@ class PlainChain:
         self.boosters = clusters.load_bundle("polyoxometalates").boosters
         self.method, self.sines = None, None
 
-    def choose_method(self, path):
-        """pyFAI's fastest CPU method with bounding-box splitting, on this machine."""
-        frame, times = tifffile.imread(path), {}
-        for self.method in [("bbox", kind, "cython") for kind in ("csr", "csc")]:
-            self.integrate(frame)
-            began = time.perf_counter()
-            for _ in range(5):
-                self.integrate(frame)
-            times[self.method] = time.perf_counter() - began
-        self.method = min(times, key=times.get)
+    def tune(self, path):
+        """Choose the fastest of pyFAI's methods with this splitting, and of the thread counts."""
+
+        def seconds(choice):
+            kind, blas, openmp = choice
+            self.method = ("bbox", kind, "cython")
+            threadpool_limits({"blas": blas, "openmp": openmp})
+            torch.set_num_threads(openmp)
+            for booster in self.boosters:
+                booster.set_param("nthread", openmp)
+            return best_of(lambda: self.analyse(path), 2, 4)
+
+        counts = (1, os.cpu_count())
+        seconds(min(itertools.product(("csr", "csc"), counts, counts), key=seconds))
 
     def integrate(self, frame):
         options = {"unit": "q_A^-1", "dark": self.dark, "polarization_factor": 0.99}

@@ -181,7 +181,7 @@ def rows():
         from benchmarks.speed._plain_chain import PlainChain  # last, so that memory above is ours
 
         plain = PlainChain(GEOMETRY, powder.dark, server.client)
-        plain.choose_method(powder.paths[0])
+        plain.tune(powder.paths[0])
         plain.run(powder.series(5))
         each, whole = plain.run(powder.series(300))
         for chain, (seconds, delays) in ours.items():
