@@ -63,6 +63,7 @@ def serve(folder: Path, key: str) -> None:
         if server.started:
             gc.freeze()
             gc.enable()
+            os.nice(3)  # Storing can wait a moment; the scan and its steering cannot.
             print(listener.getsockname()[1], flush=True)
         await serving
 

@@ -103,6 +103,7 @@ def _cores() -> int:
 
 @contextmanager
 def _cluster(scheduler: str | None, workers: int, keys: dict[str, Any]) -> Iterator[Any]:
+    import dask.config
     from distributed import Client, LocalCluster
 
     if scheduler:
@@ -116,6 +117,8 @@ def _cluster(scheduler: str | None, workers: int, keys: dict[str, Any]) -> Itera
             yield client
         return
     with (
+        # Dask's profiler samples every thread's stack, which can deadlock Python before 3.11.9.
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         TemporaryDirectory(prefix="phasewatch-") as scratch,
         LocalCluster(
             n_workers=workers,
