@@ -129,6 +129,8 @@ def _cluster(scheduler: str | None, workers: int, keys: dict[str, Any]) -> Itera
             scheduler_kwargs={"dashboard": False},
             local_directory=scratch,
             memory_limit=0,
+            # On Ctrl-C a worker just ends, with no traceback. Its run resumes from Tiled.
+            preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_DFL)"],
             silence_logs=logging.CRITICAL,
             # A killed worker cannot remove its journal, so that goes where we can.
             env={**keys, **dict.fromkeys(_THREADS, "1"), "TMPDIR": scratch},
