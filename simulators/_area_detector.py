@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +19,7 @@ from ._writers import Hdf5Stack, TiffSeries
 Frame = np.ndarray | str | Path
 
 
-class _Detector(Device):
+class _Detector(Device, ABC):
     """Triggering, file writing and documents. A subclass says what a frame holds."""
 
     acquire_time = Component(Signal, value=1.0, kind=Kind.config)
@@ -52,8 +53,9 @@ class _Detector(Device):
         self._assets: list[tuple[str, Any]] = []
         self._reading: dict[str, Any] = {}
 
+    @abstractmethod
     def _expose(self, seconds: float, lit: bool) -> np.ndarray:
-        raise NotImplementedError
+        """One frame of this exposure, with the shutter open if `lit`."""
 
     def trigger(self) -> Any:
         seconds, count = _number(self.acquire_time), int(_number(self.num_images))
