@@ -2,11 +2,14 @@ from ._analyser import Analyser as Analyser
 from ._analyser import AnalysisSettings as AnalysisSettings
 from ._analyser import Sample as Sample
 from ._analyser import Series as Series
+from ._anodes import ANODES as ANODES
 from ._data import PDF as PDF
 from ._data import Pattern as Pattern
 from ._digest import digest as digest
 from ._errors import InputError as InputError
 from ._errors import describe as describe
+from ._progress import OnProgress as OnProgress
+from ._progress import ignore_progress as ignore_progress
 from ._result import Result as Result
 from ._result import Status as Status
 from ._settings import Settings as Settings

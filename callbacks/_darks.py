@@ -1,18 +1,20 @@
 """The dark frame for each shot: from its run's stream, an earlier run or a file."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..analysis import digest
+from ..analysis.reduction import mean_frame
 from ..profiles import Profile
 from ..storage import files
 from . import _metadata
+from ._cache import Cache, stamp
 from ._raw_run import Shot
-from ._setups import Cache, detector_files, stamp
+from ._setups import detector_files
 
 _Read = Callable[[Shot], np.ndarray]
 
@@ -23,15 +25,6 @@ class Dark(NamedTuple):
     frame: np.ndarray | None = None
     origin: str = ""
     stale: str = ""
-
-
-def mean_frame(frames: Iterable[np.ndarray]) -> np.ndarray:
-    """The mean, or a lone frame as it is."""
-    frames = iter(frames)
-    total, count = next(frames), 1
-    for frame in frames:
-        total, count = np.add(total, frame, dtype=np.float64), count + 1
-    return total if count == 1 else (total / count).astype(np.float32)
 
 
 class Darks:
@@ -63,11 +56,11 @@ class Darks:
         streamed = shot.side.get(f"dark {shot.source.name}")
         if own.dark and (settings.prefer == "profile" or not (streamed or named)):
             key = stamp(own.dark)
-            frame = self._frames.get(key, partial(files.read_frame, own.dark))
-            theirs = own.dark_exposure or self._first_exposures.get(key, lambda: seconds)
+            frame = self._frames.made(key, partial(files.read_dark, own.dark))
+            theirs = own.dark_exposure or self._first_exposures.made(key, lambda: seconds)
             return Dark(frame, f"{own.dark.name} {digest(key)}", _mismatch(theirs, seconds))
         if streamed:
-            frame = self._frames.get(streamed[0], lambda: mean_frame(map(read, streamed)))
+            frame = self._frames.made(streamed[0], lambda: mean_frame(map(read, streamed)))
             stale = _mismatch(_metadata.exposure(streamed[0], settings), seconds)
             return Dark(frame, f"stream, event {streamed[0].seq_num}", stale)
         if streamed is not None:
@@ -82,7 +75,7 @@ class Darks:
         if about is None and not named:
             return Dark()
         key = f"{about['uid'] if about else named} {detector}"
-        frame = self._frames.get(key, lambda: self._recall("dark", key)) if about else None
+        frame = self._frames.made(key, lambda: self._recall("dark", key)) if about else None
         if about is None or frame is None:
             return Dark(stale=f"its dark run {key.split()[0]} is not at hand; take a new dark")
         stale, age = _mismatch(about["exposure"], seconds), abs(now - about["time"])

@@ -34,6 +34,8 @@ class Job:
         """Of the documents that must stay in the journal until the run is finished."""
         self.heard = time.time()
         """When its last document arrived."""
+        self.followed = False
+        """Whether its documents come from the archive, not from a transport."""
         self._shop = shop
         self._takes: dict[tuple[Any, ...], list[str]] = {}
         for *identity, take in shop.journal.seen(self.uid):

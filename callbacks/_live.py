@@ -1,10 +1,7 @@
 """The callback."""
 
-import logging
 import re
 import sys
-import threading
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
@@ -12,20 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..analysis import InputError, Result, describe, digest
+from ..analysis import InputError, Result, describe
 from ..profiles import Profile
-from ..storage import RESULT_STREAMS, Journal, Store
+from ..storage import RESULT_STREAMS
 from ._archive import Earlier
+from ._crew import Crew
 from ._documents import ResultDocuments
-from ._exit import close_at_exit, forget
-from ._health import Health, Progress
-from ._intake import Intake
+from ._health import Progress
 from ._table import LiveTable
-from ._uploader import Uploader
-from ._worker import Worker
-
-log = logging.getLogger("phasewatch")
-_STALLED_AFTER = 120.0
 
 
 class LiveAnalysis:
@@ -49,55 +40,23 @@ class LiveAnalysis:
     ) -> None:
         if not isinstance(profile, Profile):
             raise InputError("LiveAnalysis takes a profile; make one with load_profile(...)")
-        settings = profile.store
-        self._store = Store(settings.url or settings.folder, settings.key_variable)
-        self._health = Health()
-        self._intake = Intake(self._health)
-        self._uploader = Uploader(self._store, self._health)
-        self._worker = Worker(profile, label, self._intake, self._uploader, self._health)
-        self._journal_name = (
-            f"{re.sub(r'[^A-Za-z0-9_-]', '_', profile.name)}-{digest([settings.url, label])[:6]}"
-        )
-        self._journal_folder, self._earlier = journal or settings.folder / "journal", earlier
-        self._journal: Journal | None = None
-        self._threads: list[threading.Thread] = []
-        self._changed = threading.Condition()
-        self._closed = False
+        self._crew = Crew(profile, label, journal, earlier)
+        self._worker = self._crew.worker
         if sys.stdout.isatty() if table is None else table:
             self.subscribe(LiveTable())
 
     def __call__(self, name: str, doc: Mapping[str, Any]) -> None:
         """Take a Bluesky document."""
         try:
-            if self._journal is None or self._closed:
-                self.start()
-            arrived, worker = time.time(), self._worker
-            self._intake.put(name, doc, arrived)
-            worker.last_frame.see(name, doc, arrived, worker.profile)
-            if name == "stop":
-                worker.stopped_at = arrived
-                worker.running.pop(doc["run_start"], None)
-            else:
-                uids = [*list(worker.running)[-31:], *([doc["uid"]] if name == "start" else [])]
-                worker.running = dict.fromkeys(uids, arrived)
+            self._crew.start()
+            self._worker.receive(name, doc)
         except Exception as error:
-            self._health.report("the callback", f"documents are not analysed: {describe(error)}")
+            problem = f"documents are not analysed: {describe(error)}"
+            self._crew.health.report("the callback", problem)
 
     def start(self) -> None:
         """Start Tiled, load the models and finish any backlog. The first document does this too."""
-        with self._changed:
-            if self._closed:
-                raise InputError("this LiveAnalysis is closed; make a new one")
-            if self._journal:
-                return
-            self._store.start()
-            journal = Journal(self._journal_folder, self._journal_name)
-            self._intake.position, self._journal = journal.last_position(), journal
-            self._health.clear("the callback")
-            self._spawn("journal", lambda: self._intake.run(journal, self._worker.wake.set))
-            self._spawn("analysis", lambda: self._worker.run(journal, self._earlier, self._notify))
-            self._spawn("upload", lambda: self._uploader.run(journal, self._notify))
-            close_at_exit(self.close)
+        self._crew.start()
 
     @property
     def profile(self) -> Profile:
@@ -114,7 +73,7 @@ class LiveAnalysis:
     def client(self) -> Any:
         """A plain Tiled client of the results."""
         self.start()
-        return self._store.client
+        return self._crew.store.client
 
     def subscribe(self, subscriber: Callable[[Result], None]) -> Callable[[], None]:
         """Call a function with each Result, on the worker's thread. Returns the way to stop."""
@@ -130,7 +89,7 @@ class LiveAnalysis:
     def last_result(self) -> Future[Result]:
         """The result of the event just taken: its first detector's last frame."""
         future = self._worker.last_frame.future()
-        if not all(thread.is_alive() for thread in self._threads):
+        if not self._crew.alive:
             self._worker.last_frame.give_up()
         return future
 
@@ -155,42 +114,19 @@ class LiveAnalysis:
 
     def progress(self) -> Progress:
         """Rate, lag, backlog and problems, now."""
-        health, intake, journal = self._health, self._intake, self._journal
-        backlog = intake.received - intake.written + max(0, intake.position - self._worker.cursor)
-        unstored = sum(journal.unstored().values()) if journal else 0
-        problems = tuple(health.problems.values())
-        return Progress(
-            health.frames, health.unusable, health.rate(), health.lag, backlog, unstored, problems
-        )
+        return self._crew.progress()
 
     def journalled(self) -> bool:
         """Whether every document so far is safe on disk."""
-        return self._intake.written == self._intake.received
+        return self._crew.intake.written == self._crew.intake.received
 
     def drain(self, timeout: float | None = None) -> None:
         """Wait until all that has arrived is analysed and in Tiled, or raise TimeoutError."""
-        self.start()
-        deadline = None if timeout is None else time.monotonic() + timeout
-        while not self._drained():
-            if dead := [t.name for t in self._threads if not t.is_alive()]:
-                raise RuntimeError(self._health.problems.get(dead[0], "the analysis was closed"))
-            if deadline is not None and time.monotonic() > deadline:
-                now = self.progress()
-                waiting = f"{now.backlog} documents and {now.unstored} rows are still waiting"
-                raise TimeoutError("; ".join([waiting, *now.problems]))
+        self._crew.drain(timeout)
 
     def close(self, timeout: float | None = None) -> None:
         """Finish the backlog and stop. What cannot be finished waits in the journal."""
-        with self._changed:
-            if self._closed or self._journal is None:
-                self._closed = True
-                return
-        forget(self.close)
-        try:
-            self._finish(timeout)
-        finally:
-            self._closed = True
-            self._shut_down()
+        self._crew.close(timeout)
 
     def __enter__(self) -> Self:
         self.start()
@@ -202,71 +138,3 @@ class LiveAnalysis:
     def _submit(self, name: str, doc: dict[str, Any]) -> None:
         self.start()
         self._worker.submit(name, doc)
-
-    def _spawn(self, name: str, work: Callable[[], None]) -> None:
-        def run() -> None:
-            try:
-                work()
-            except BaseException as error:
-                if not self._health.closing.is_set():
-                    self._worker.last_frame.give_up()
-                    log.debug("its traceback", exc_info=True)
-                    cure = "start again to finish what is in the journal"
-                    self._health.report(
-                        thread.name, f"{thread.name} stopped ({describe(error)}); {cure}"
-                    )
-
-        thread = threading.Thread(target=run, name=f"phasewatch's {name}", daemon=True)
-        self._threads.append(thread)
-        thread.start()
-
-    def _notify(self) -> None:
-        with self._changed:
-            self._changed.notify_all()
-
-    def _drained(self) -> bool:
-        """Whether nothing is waiting. If something is, wait a moment for news."""
-        now, busy = self.progress(), self._worker.busy
-        if not (now.backlog or busy):
-            if not (self.progress().unstored or self.progress().backlog):
-                return True
-            self._uploader.hurry.set()
-        with self._changed:
-            self._changed.wait(0.05)
-        return False
-
-    def _finish(self, timeout: float | None) -> None:
-        began = moved = time.monotonic()
-        done = None
-        while not self._drained() and all(thread.is_alive() for thread in self._threads):
-            now = time.monotonic()
-            if done != (done := (self._worker.cursor, self._health.frames, self._uploader.stored)):
-                moved = now
-            patience = 3.0 if self._health.problems else _STALLED_AFTER
-            if now - moved > patience or (timeout is not None and now - began > timeout):
-                return
-
-    def _shut_down(self) -> None:
-        assert self._journal
-        intake, worker, uploader = self._threads
-        self._intake.end()
-        intake.join(0 if "the journal" in self._health.problems else 60)
-        self._health.closing.set()
-        for event in (self._worker.wake, self._uploader.rows_waiting, self._uploader.hurry):
-            event.set()
-        for thread in (intake, worker, uploader):
-            thread.join(10)
-        self._worker.last_frame.give_up()
-        left, journal, self._journal = self.progress(), self._journal, None
-        if lost := self._intake.received - self._intake.written:
-            log.error(
-                "%d documents never reached the journal; replay their run to analyse it", lost
-            )
-        if left.backlog > lost or left.unstored:
-            log.warning(
-                "unfinished work waits in %s; start again with this profile", journal.folder
-            )
-        for uid in self._worker.open_runs:
-            log.warning("run %s has no stop document yet; its results so far are kept", uid[:8])
-        journal.close()
-        self._store.close()

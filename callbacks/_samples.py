@@ -9,8 +9,8 @@ import numpy as np
 from ..analysis import InputError, Pattern, Result, Sample, reduction
 from ..profiles import Profile
 from ..storage import files
+from ._cache import stamp
 from ._metadata import look_up
-from ._setups import stamp
 
 _MOST_STEPS = 64
 _LEAST_RAMP = 5.0  # Degrees. A smaller spread is the controller's drift, not a series.

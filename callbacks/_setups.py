@@ -1,6 +1,5 @@
 """The integrator for each shot, from its run's or its profile's calibration, mask and flat."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -13,35 +12,12 @@ from ..analysis import InputError, digest, reduction
 from ..profiles import DetectorFiles, Profile
 from ..storage import files
 from . import _metadata
+from ._cache import Cache, stamp
 from ._files import local_path
 from ._raw_run import Shot
 
 _KEPT_INTEGRATORS = 4
 _SAME_WAVELENGTH = 2e-3
-
-
-class Cache:
-    """The most recently used values, by a key that holds all that they depend on."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._values: OrderedDict[Hashable, Any] = OrderedDict()
-
-    def get(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        if key not in self._values:
-            self._values[key] = make()
-            if len(self._values) > self._size:
-                self._values.popitem(last=False)
-        self._values.move_to_end(key)
-        return self._values[key]
-
-
-def stamp(path: Path | None) -> Hashable:
-    """A key that changes when the file does."""
-    if path is None:
-        return None
-    status = path.stat()
-    return path, status.st_mtime_ns, status.st_size
 
 
 def detector_files(shot: Shot, profile: Profile) -> DetectorFiles:
@@ -96,7 +72,7 @@ class Setups:
                 f"there is no calibration for {shot.source.name}; "
                 f"set {table}.poni in the profile, or put one in the run's metadata"
             )
-        geometry, record = self._loaded.get(key, lambda: _geometry(source, profile))
+        geometry, record = self._loaded.made(key, lambda: _geometry(source, profile))
         masks = (
             [self._image(stamp(own.mask), partial(files.read_mask, own.mask))] if own.mask else []
         )
@@ -123,16 +99,16 @@ class Setups:
                 settings=settings.model_copy(update={"mask_nonzero": "masked"}),
             )
 
-        return self._integrators.get((setup.key, shape, settings), make)
+        return self._integrators.made((setup.key, shape, settings), make)
 
     def _image(self, key: Hashable, read: Callable[[], np.ndarray]) -> tuple[np.ndarray, str]:
-        return self._loaded.get(key, lambda: ((image := read()), digest(image)))
+        return self._loaded.made(key, lambda: ((image := read()), digest(image)))
 
     def _check_wavelength(self, nominal: Any, calibrated: float, geometry: Hashable) -> str:
         """The nominal wavelength is often stale, so only a change in it is held against a run."""
         if not isinstance(nominal, int | float):
             return ""
-        first = self._wavelengths.get(geometry, lambda: nominal)
+        first = self._wavelengths.made(geometry, lambda: nominal)
         if abs(nominal / calibrated - 1) < _SAME_WAVELENGTH:
             return ""
         if abs(nominal - first) > _SAME_WAVELENGTH * calibrated:

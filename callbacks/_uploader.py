@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from cachetools import LRUCache
+
 from ..storage import Journal, RunWriter, Store
 from ._health import Health
 
@@ -20,7 +22,7 @@ class Uploader:
         """Set by someone who is waiting for the last rows."""
         self.stored = 0
         self._store, self._health = store, health
-        self._writers: dict[str, RunWriter] = {}
+        self._writers: LRUCache[str, RunWriter] = LRUCache(64)
 
     def run(self, journal: Journal, notify: Callable[[], None]) -> None:
         closing, pause = self._health.closing, _EVERY
@@ -48,7 +50,6 @@ class Uploader:
 
     def _flush(self, journal: Journal) -> None:
         client = self._store.reach()
-        self._writers = {uid: w for uid, w in self._writers.items() if w.client is client}
         errors = []
         for uid, count in journal.unstored().items():
             try:
@@ -60,7 +61,9 @@ class Uploader:
             raise errors[0]
 
     def _write(self, journal: Journal, client: object, uid: str, count: int) -> None:
-        writer, stopped = self._writers.pop(uid, None) or RunWriter(client, uid), False
+        writer, stopped = self._writers.pop(uid, None), False
+        if writer is None or writer.client is not client:
+            writer = RunWriter(client, uid)
         while count > 0 and not self._health.closing.is_set():
             mark, rows = journal.rows(uid)
             writer.write(rows)
@@ -70,4 +73,4 @@ class Uploader:
         if stopped:
             journal.shrink()
         else:
-            self._writers = dict(list(self._writers.items())[-63:]) | {uid: writer}
+            self._writers[uid] = writer

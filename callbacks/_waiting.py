@@ -1,10 +1,11 @@
 """Futures for the frame just taken, which never give an older one's result."""
 
 import threading
-from collections import OrderedDict
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any
+
+from cachetools import FIFOCache
 
 from ..analysis import InputError, Result
 from ..profiles import Profile
@@ -17,11 +18,11 @@ class LastFrame:
     """Follows documents on the caller's thread, and results on the worker's."""
 
     def __init__(self) -> None:
-        self._streams: OrderedDict[str, Stream] = OrderedDict()
+        self._streams: FIFOCache[str, Stream] = FIFOCache(256)
         self._last: tuple[Stream, int, float] | None = None
         """The last event's stream and seq_num, and when the event before it arrived."""
         self._arrived = 0.0
-        self._recent: OrderedDict[tuple[str, int], tuple[float, Result]] = OrderedDict()
+        self._recent: FIFOCache[tuple[str, int], tuple[float, Result]] = FIFOCache(_REMEMBERED)
         self._waiting: list[tuple[tuple[Stream, int, float], Future[Result]]] = []
         self._lock = threading.Lock()
 
@@ -32,8 +33,6 @@ class LastFrame:
             stream = Stream(doc, profile)
             if stream.role == "data" and (stream.sources or stream.name == "primary"):
                 self._streams[doc["uid"]] = stream
-                if len(self._streams) > 256:
-                    self._streams.popitem(last=False)
         elif name in ("event", "event_page") and (stream := self._streams.get(doc["descriptor"])):
             seq_num = doc["seq_num"] if name == "event" else int(doc["seq_num"][-1])
             self._last, self._arrived = (stream, seq_num, self._arrived), arrived
@@ -54,10 +53,7 @@ class LastFrame:
         stream = self._streams.get(shot.descriptor["uid"])
         if stream and stream.sources and shot.source.name == stream.sources[0].name and shot.last:
             with self._lock:
-                self._recent.pop((shot.descriptor["uid"], shot.seq_num), None)
                 self._recent[shot.descriptor["uid"], shot.seq_num] = shot.arrived, result
-                if len(self._recent) > _REMEMBERED:
-                    self._recent.popitem(last=False)
             self._resolve()
 
     def give_up(self, run: str | None = None) -> None:

@@ -14,6 +14,7 @@ from ._archive import Earlier
 from ._files import Interrupted
 from ._health import Health
 from ._intake import Intake
+from ._jobs import MOST_OPEN_RUNS
 from ._metadata import look_up
 from ._pipeline import Pipeline
 from ._raw_run import Shot
@@ -41,9 +42,9 @@ class Worker:
         """The position of the last document that has been analysed."""
         self.busy = True
         self.open_runs: list[str] = []
-        self.running: dict[str, float] = {}
+        self._running: dict[str, float] = {}
         """When each run that has not stopped was last heard of. The caller's thread keeps it."""
-        self.stopped_at = 0.0
+        self._stopped_at = 0.0
         self._label, self._intake, self._uploader, self._health = label, intake, uploader, health
         self._complaints: set[Any] = set()
 
@@ -73,12 +74,24 @@ class Worker:
         finally:
             shop.close()
 
+    def receive(self, name: str, doc: Mapping[str, Any]) -> None:
+        """Queue a Bluesky document, on the caller's thread."""
+        arrived = time.time()
+        self._intake.put(name, doc, arrived)
+        self.last_frame.see(name, doc, arrived, self.profile)
+        if name == "stop":
+            self._stopped_at = arrived
+            self._running.pop(doc["run_start"], None)
+        else:
+            uids = [*self._running, *([doc["uid"]] if name == "start" else [])]
+            self._running = dict.fromkeys(uids[-MOST_OPEN_RUNS:], arrived)
+
     def submit(self, name: str, doc: dict[str, Any]) -> None:
         self._intake.put(name, doc, time.time())
 
     def writing_until(self, uid: str) -> float:
-        heard = self.running.get(uid)
-        return self.stopped_at if heard is None else min(time.time(), heard + _LONGEST_SILENCE)
+        heard = self._running.get(uid)
+        return self._stopped_at if heard is None else min(time.time(), heard + _LONGEST_SILENCE)
 
     def announce(self, start: Mapping[str, Any], made: Sequence[tuple[Shot, Result]]) -> None:
         if self._health.closing.is_set():

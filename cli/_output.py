@@ -3,11 +3,13 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
+
+from ..analysis import OnProgress, ignore_progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Unit = Annotated[
@@ -64,10 +66,10 @@ def fail(error: Exception) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar() -> Iterator[OnProgress]:
     """Yield `report(stage, done, total)`, which draws bars when standard error is a terminal."""
     if not sys.stderr.isatty():
-        yield lambda stage, done, total: None
+        yield ignore_progress
         return
     from rich.console import Console
     from rich.progress import Progress

@@ -4,10 +4,11 @@ from ._codec import unpack as unpack
 from ._journal import Entry as Entry
 from ._journal import Journal as Journal
 from ._journal import Step as Step
+from ._rows import ResultRun as ResultRun
+from ._schema import CELL as CELL
 from ._schema import FORMAT_VERSION as FORMAT_VERSION
 from ._schema import RESULT_STREAMS as RESULT_STREAMS
 from ._schema import UNITS as UNITS
-from ._schema import ResultRun as ResultRun
 from ._schema import Row as Row
 from ._schema import data_key as data_key
 from ._store import Store as Store

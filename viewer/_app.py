@@ -2,13 +2,13 @@
 
 import ipaddress
 import threading
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
+from cachetools import LRUCache
 from fastapi import BackgroundTasks, FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
@@ -40,7 +40,7 @@ class _OpenRuns:
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._runs: OrderedDict[str, StoredRun] = OrderedDict()
+        self._runs: LRUCache[str, StoredRun] = LRUCache(_MOST_OPEN)
         self._lock = threading.Lock()
 
     def __contains__(self, uid: str) -> bool:
@@ -48,16 +48,14 @@ class _OpenRuns:
 
     def get(self, uid: str, frames: int | None = None) -> StoredRun:
         """With at least so many frames; or, if that is not given, as it stands now."""
-        run = self._runs.get(uid)
+        with self._lock:
+            run = self._runs.get(uid)
         if run is None:
             run = open_run(self._client, uid)
         elif frames is None or len(run) < frames:
             run = run.again()
         with self._lock:
             self._runs[uid] = run
-            self._runs.move_to_end(uid)
-            if len(self._runs) > _MOST_OPEN:
-                self._runs.popitem(last=False)
         return run
 
 

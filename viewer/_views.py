@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis import InputError
+from ..storage import CELL
 from ..storage.runs import StoredRun, to_dataset
 from ._curves import Ticks, components_figure, pattern_figure, pdf_figure
 from ._detector import frame_figure
@@ -20,7 +21,6 @@ from ._waterfall import SIZE, telling_range
 
 _DRAWN = ("q", "intensity", "fit", "r", "g", "g_fit", "preview")
 _PANELS = {"pattern": "intensity", "pdf": "g", "image": "preview", "model": "g_fit"}
-_CELL = ("a", "b", "c", "alpha", "beta", "gamma")
 
 
 def timeline_of(run: StoredRun, against: str = "auto") -> Timeline:
@@ -82,7 +82,7 @@ def frame_view(run: StoredRun, frame: int, caked: bool = False) -> dict[str, Any
     if "intensity" in arrays:
         ticks = [
             Ticks(
-                labels[p["name"]], p["colour"], [p[key] for key in _CELL], np.reshape(hkl, (-1, 3))
+                labels[p["name"]], p["colour"], [p[key] for key in CELL], np.reshape(hkl, (-1, 3))
             )
             for p in phases
             if (hkl := run.structure("phase", p["name"]).get("hkl"))

@@ -123,8 +123,8 @@ def _detector(own: DetectorFiles, nonzero: str | None) -> str:
     if own.poni:
         geometry = reduction.load_geometry(own.poni)
         said.append(f"{geometry.wavelength * 1e10:.5g} Å at {geometry.dist * 1e3:.1f} mm")
-    images = {"dark": own.dark, "flat": own.flat}
-    shapes = {name: files.read_frame(path).shape for name, path in images.items() if path}
+    images = {"dark": (files.read_dark, own.dark), "flat": (files.read_frame, own.flat)}
+    shapes = {name: read(path).shape for name, (read, path) in images.items() if path}
     if own.mask:
         mask = files.read_mask(own.mask)
         shapes["mask"] = mask.shape
@@ -157,7 +157,7 @@ def _bundles(profile: Profile) -> str:
 
 def _rings(path: Path, calibrant: str, own: DetectorFiles, kept: bool) -> str:
     assert own.poni
-    frame, dark = files.read_frame(path), files.read_frame(own.dark) if own.dark else None
+    frame, dark = files.read_frame(path), files.read_dark(own.dark) if own.dark else None
     mask = (files.read_mask(own.mask) != 0) != kept if own.mask else None
     found = reduction.check_calibration(
         frame, reduction.load_geometry(own.poni), calibrant, mask, dark

@@ -4,13 +4,13 @@ import importlib
 import itertools
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..analysis import InputError
+from ..analysis import InputError, OnProgress, ignore_progress
 from ..callbacks import LiveAnalysis
 from ..profiles import load_profile
 from ..storage import pack, results_of
@@ -80,7 +80,7 @@ class Demo:
         self,
         name: str,
         frames: int | None = None,
-        progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+        progress: OnProgress = ignore_progress,
     ) -> Report:
         """Run one of `EXPERIMENTS` and save its figure."""
         from .. import viewer

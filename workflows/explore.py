@@ -11,6 +11,7 @@ from ..analysis import InputError
 from ..analysis.regions import AgentSettings, Spread
 from ..callbacks import LiveAnalysis
 from ..profiles import load_profile
+from ._archived import store_table
 
 
 def explore(
@@ -30,9 +31,7 @@ def explore(
     if (settings.regions or 1) > len(spread.points):
         raise InputError(f"{len(spread.points)} points cannot make {settings.regions} regions")
     with ExitStack() as stack:
-        remote = "://" in str(store)
-        folder = store if store and not remote else stack.enter_context(TemporaryDirectory())
-        place = {"folder": folder, "url": store} if remote else {"folder": folder}
+        place = {"folder": stack.enter_context(TemporaryDirectory())} | store_table(store)
         # Tiled starts while Bluesky is imported.
         analysis = stack.enter_context(
             LiveAnalysis(load_profile("spread", store=place), table=False)

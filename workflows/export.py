@@ -1,18 +1,17 @@
 """A stored run as files for other programs."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from .. import viewer
-from ..analysis import InputError
+from ..analysis import InputError, OnProgress, ignore_progress
 from ..storage import exports, open_store
 from ..storage.runs import StoredRun, find_runs
 
 # The stored curve that each format needs, if any.
 _NEEDS = exports.CURVE_FORMATS | {"csv": None, "nxs": "intensity", "html": None}
-Progress = Callable[[str, int, int], None]
 
 
 def export(
@@ -23,7 +22,7 @@ def export(
     *,
     unit: str | None = None,
     overwrite: bool = False,
-    progress: Progress = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
 ) -> dict[str, list[Path]]:
     """Write a run into a folder named for its sample, and give the files of each format.
 
@@ -67,7 +66,7 @@ class _Job:
         for frame, status in enumerate(self._run.table("primary")["status"]):
             yield from (self._path(exports.frame_ending(frame, status, k)) for k in self._curves)
 
-    def write(self, unit: str | None, overwrite: bool, progress: Progress) -> Iterator[Path]:
+    def write(self, unit: str | None, overwrite: bool, progress: OnProgress) -> Iterator[Path]:
         for result in exports.stored_results(self._run) if self._curves else ():
             for kind in self._curves:
                 path = self._path(exports.frame_ending(result.frame, result.status, kind))

@@ -1,11 +1,11 @@
 """Pattern files to their phases."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ..analysis import InputError, Pattern
+from ..analysis import InputError, OnProgress, Pattern, ignore_progress
 from ..analysis.phases import PhaseFinder, PhaseResult
 from ..storage.files import read_pattern
 
@@ -18,7 +18,7 @@ def identify_files(
     wavelength: str | None = None,
     series: bool = False,
     curves: Path | None = None,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
 ) -> Iterator[tuple[Path, PhaseResult | Exception]]:
     """Yield each file with its result, or with what is wrong with it.
 

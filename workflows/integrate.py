@@ -1,7 +1,7 @@
 """Frame files to pattern files."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..analysis import InputError
+from ..analysis import InputError, OnProgress, ignore_progress
 from ..analysis.reduction import IntegrationSettings, Integrator, Reduced
 from ..storage.files import (
     PATTERN_SUFFIXES,
     iter_frames,
+    read_dark,
     read_frame,
     read_mask,
     write_pattern,
@@ -43,7 +44,7 @@ def integrate_files(
     flat: Path | None = None,
     unit: str = "q_A^-1",
     suffix: str = ".xye",
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
 ) -> Iterator[Integrated | Exception]:
     """Write a pattern for each frame, and yield it, or the error of a file that cannot be used.
 
@@ -51,7 +52,7 @@ def integrate_files(
     """
     poni.stat()  # a missing calibration is one error, not one a frame
     images: dict[str, Any] = {
-        "dark": None if dark is None else _mean_frame(dark),
+        "dark": None if dark is None else read_dark(dark),
         "mask": None if mask is None else read_mask(mask),
         "flat": None if flat is None else read_frame(flat),
     }
@@ -100,14 +101,6 @@ def _one_ahead(items: Iterator[_Frame | Exception]) -> Iterator[_Frame | Excepti
         while (item := coming.result()) is not None:
             coming = reader.submit(next, items, None)
             yield item
-
-
-def _mean_frame(path: Path) -> np.ndarray:
-    frames = iter_frames(path)
-    total, count = next(frames), 1
-    for frame in frames:
-        total, count = np.add(total, frame, dtype=float), count + 1
-    return total if count == 1 else total / count
 
 
 def _status(reduced: Reduced) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from ..analysis import InputError
+from ..analysis import InputError, OnProgress, ignore_progress
 from ..analysis.regions import Linkage, MapSettings, PhaseMap, Spread, map_spread
 
 
@@ -14,7 +14,7 @@ def map_and_name(
     linkage: Linkage | None = None,
     model: str | None = None,
     figure: Path | None = None,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
 ) -> tuple[PhaseMap, dict[int, str]]:
     """Return the map and, given a phase bundle, the phases of each region's typical pattern."""
     if figure and figure.exists():

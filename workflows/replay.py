@@ -10,7 +10,7 @@ from bluesky.preprocessors import subs_wrapper
 from event_model import EventModelError
 from jsonschema import ValidationError
 
-from ..analysis import InputError, Result, describe
+from ..analysis import InputError, OnProgress, Result, describe, ignore_progress
 from ..analysis.changes import Change
 from ..callbacks import summary
 from ..profiles import Profile, load_profile
@@ -65,7 +65,7 @@ def replay(
     speed: float | None = None,
     unit: str | None = None,
     wavelength: str | float | None = None,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
     **tables: Any,
 ) -> Replay:
     """Replay a spread's .npz file, or one run of anything that `open_archive` opens.
@@ -100,7 +100,7 @@ def _measure(
     start: Mapping[str, Any],
     profile: Profile,
     archive: Archive | None,
-    progress: Callable[[str, int, int], None],
+    progress: OnProgress,
 ) -> Replay:
     frames: dict[tuple[str, int], ReplayedFrame] = {}
     expected = points if isinstance(points := start.get("num_points"), int) else 0

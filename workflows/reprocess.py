@@ -2,13 +2,13 @@
 
 import logging
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..analysis import InputError, describe
+from ..analysis import InputError, OnProgress, describe, ignore_progress
 from ..profiles import load_profile
 from ..storage import Store
 from ..storage.archives import open_archive, parse_query
@@ -28,7 +28,7 @@ def reprocess(
     workers: int | None = None,
     scheduler: str | None = None,
     label: str = "",
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
     **tables: Any,
 ) -> list[Reprocessed]:
     """Analyse the raw runs of `source` anew, and store the results beside any earlier ones.
@@ -141,7 +141,7 @@ def _cluster(scheduler: str | None, workers: int, keys: dict[str, Any]) -> Itera
 
 
 def _gather(
-    client: Any, task: Task, starts: list[dict[str, Any]], progress: Callable[[str, int, int], None]
+    client: Any, task: Task, starts: list[dict[str, Any]], progress: OnProgress
 ) -> list[Reprocessed]:
     from distributed import as_completed
 

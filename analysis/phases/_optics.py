@@ -5,17 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from .._anodes import ANODES
 from .._data import Pattern
-
-# Kα1, Kα2 and Kβ in Å, of Cr, Fe, Co, Cu, Mo and Ag.
-_ANODES = (
-    (2.28973, 2.29365, 2.08488),
-    (1.93604, 1.93997, 1.75660),
-    (1.78900, 1.79284, 1.62083),
-    (1.54059, 1.54443, 1.39223),
-    (0.70932, 0.71361, 0.63230),
-    (0.55942, 0.56381, 0.49708),
-)
 
 
 @dataclass(frozen=True)
@@ -44,7 +35,7 @@ class Optics:
         if not wavelength:
             return cls(reflection=reflection, film=film)
         lines = (wavelength, pattern.doublet[0]) if pattern.doublet else (wavelength,)
-        for anode in _ANODES:
+        for anode in ANODES.values():
             if anode[0] - 3e-4 < wavelength < anode[1]:
                 lines = anode
         return cls(

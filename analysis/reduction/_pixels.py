@@ -1,5 +1,7 @@
 """Which pixels count: frames, masks and the values that detectors use as markers."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from .._errors import InputError
@@ -62,3 +64,12 @@ def valid_range(image: np.ndarray, saturation: float | None) -> tuple[float, flo
     if marked:
         return 0.0, high
     return (0.999 * float(np.iinfo(image.dtype).min) if whole else -_HUGE), high
+
+
+def mean_frame(frames: Iterable[np.ndarray]) -> np.ndarray:
+    """Return the mean of some frames, or a lone frame as it is."""
+    frames = iter(frames)
+    total, count = next(frames), 1
+    for frame in frames:
+        total, count = np.add(total, frame, dtype=np.float64), count + 1
+    return total if count == 1 else (total / count).astype(np.float32)

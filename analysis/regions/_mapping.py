@@ -1,12 +1,12 @@
 """The phase map of a spread that is measured throughout."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from .._errors import InputError
+from .._progress import OnProgress, ignore_progress
 from ._grids import fill_gaps
 from ._likeness import Likeness
 from ._measures import dissimilarity_matrix, estimate_window
@@ -19,7 +19,6 @@ from ._spread import Spread
 LANDMARKS = 1200
 """Past this many points the rest follow these, so that time grows only as the points do."""
 MAX_PLAIN = 5000
-Progress = Callable[[str, int, int], None]
 
 
 def map_spread(
@@ -27,7 +26,7 @@ def map_spread(
     settings: MapSettings = MapSettings(),  # noqa: B008
     *,
     linkage: Linkage | None = None,
-    progress: Progress = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
 ) -> PhaseMap:
     """Group a spread's points into regions, by their patterns and their compositions.
 
@@ -58,7 +57,7 @@ def map_spread(
 
 
 def _smooth_map(
-    spread: Spread, space: np.ndarray, settings: MapSettings, progress: Progress
+    spread: Spread, space: np.ndarray, settings: MapSettings, progress: OnProgress
 ) -> PhaseMap:
     progress("Mapping", 0, 3)
     q, slope = spread.shift_axis()

@@ -12,17 +12,19 @@ from event_model import ComposeRunBundle, compose_run
 
 from ...analysis import PDF, InputError, Pattern
 from .._schema import data_key
-from . import _names
+from ..files import (
+    count_frames,
+    files_of_kind,
+    is_correction,
+    is_dark,
+    named_temperatures,
+    natural_order,
+    read_pattern,
+    read_pdf,
+)
 from ._archive import ArchivedRun, Document, Documents
 from ._curves import curve_metadata, curve_readings
 
-_KINDS = {
-    "frames": ".tif .tiff .cbf .edf .h5 .hdf5 .hdf .nxs .mar3450 .mar2300 .mccd .img .sfrm .npy",
-    "patterns": ".xy .xye .chi .iq .xrdml .ras .rasx .uxd .fxye .gsas .gsa .xra .raw .brml",
-    "G(r)": ".gr",
-    "tables": ".dat .txt .csv .asc",
-}
-_NOT_DATA = ("readme", "license", "licence", "notes")
 _IMAGE = {"source": "file", "dtype": "array", "shape": [0, 0], "external": "FILESTORE:"}
 
 Item = tuple[Path, Document]
@@ -34,11 +36,11 @@ def run_of_files(
 ) -> ArchivedRun:
     """One run of the commonest kind of data among `files`, in their natural order."""
     kind, paths = _choose([file.absolute() for file in files])
-    darks = [path for path in paths if kind == "frames" and _names.is_dark(path)]
+    darks = [path for path in paths if kind == "frames" and is_dark(path)]
     if len(darks) == len(paths):
         darks = []
-    lights = [path for path in paths if not (darks and _names.is_dark(path))]
-    heat = _names.temperatures(lights)
+    lights = [path for path in paths if not (darks and is_dark(path))]
+    heat = named_temperatures(lights)
     items: list[Item] = [(path, {"file": path.name}) for path in lights]
     for (_, readings), temperature in zip(items, heat[0] if heat else (), strict=False):
         readings["temperature"] = temperature
@@ -55,8 +57,6 @@ def run_of_files(
         metadata["poni_files"] = [str(file) for file in beside if file.suffix.lower() == ".poni"]
         body = partial(_frames, items, keys, paths, darks)
     else:
-        from ..files import read_pattern, read_pdf
-
         read = (
             read_pdf if kind == "G(r)" else partial(read_pattern, unit=unit, wavelength=wavelength)
         )
@@ -78,15 +78,11 @@ def run_of_files(
 
 def _choose(files: Sequence[Path]) -> tuple[str, list[Path]]:
     """Exports keep a scan in several forms side by side, so each name counts once a kind."""
-    kinds: dict[str, dict[Path, Path]] = {kind: {} for kind in _KINDS}
-    for kind, suffixes in _KINDS.items():
-        for suffix in suffixes.split():
-            for path in files:
-                if path.suffix.lower() == suffix and not path.stem.lower().startswith(_NOT_DATA):
-                    kinds[kind].setdefault(path.with_suffix(""), path)
-    frames = {
-        name: path for name, path in kinds["frames"].items() if not _names.is_correction(path)
-    }
+    kinds: dict[str, dict[Path, Path]] = {k: {} for k in ("frames", "patterns", "G(r)", "tables")}
+    for kind, named in kinds.items():
+        for path in files_of_kind(kind, files):
+            named.setdefault(path.with_suffix(""), path)
+    frames = {name: path for name, path in kinds["frames"].items() if not is_correction(path)}
     # An Eiger's master file links to the data files beside it.
     masters = tuple(name.name[:-6] + "data_" for name in frames if name.name.endswith("_master"))
     kinds["frames"] = {name: p for name, p in frames.items() if not name.name.startswith(masters)}
@@ -96,7 +92,7 @@ def _choose(files: Sequence[Path]) -> tuple[str, list[Path]]:
             f"{files[0].parent} holds no frames, patterns, G(r) or Bluesky documents; "
             "name the folder that the data files are directly in"
         )
-    return kind, _names.natural_order(list(kinds[kind].values()))
+    return kind, natural_order(list(kinds[kind].values()))
 
 
 def _first_readable(paths: list[Path], read: Callable[[Path], Any]) -> Pattern | PDF:
@@ -159,9 +155,9 @@ def _frames(
     if darks:
         yield "descriptor", dark.descriptor_doc
     # A frame takes the last dark before it or, failing that, the first after it.
-    waiting, following, is_dark = darks[:1], iter(order), set(darks).__contains__
+    waiting, following, unlit = darks[:1], iter(order), set(darks)
     for (path, readings), time in zip(items, _times(items), strict=True):
-        waiting += filter(is_dark, itertools.takewhile(path.__ne__, following))
+        waiting += filter(unlit.__contains__, itertools.takewhile(path.__ne__, following))
         if waiting:
             yield from _image_events(run, dark, waiting[-1], {}, time)
             waiting = []
@@ -169,8 +165,6 @@ def _frames(
 
 
 def _image_events(run: Any, stream: Any, path: Path, readings: Document, time: float) -> Documents:
-    from ..files import count_frames
-
     try:
         count = count_frames(path)
     except (InputError, OSError):

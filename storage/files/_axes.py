@@ -6,21 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...analysis import InputError, Pattern
+from ...analysis import ANODES, InputError, Pattern
 
 UNITS = ("q_A^-1", "q_nm^-1", "2th_deg", "2th_rad", "d_A", "d_nm")
 MAX_POINTS = 1_000_000
 MAX_Q = 75.0
 MAX_FIRST_Q = 6.0
-# Kα1 and Kα2 in Å.
-ANODES = {
-    "Cr": (2.289726, 2.293651),
-    "Fe": (1.936041, 1.939973),
-    "Co": (1.788996, 1.792835),
-    "Cu": (1.540593, 1.544427),
-    "Mo": (0.709317, 0.713607),
-    "Ag": (0.559422, 0.563813),
-}
 
 
 class Radiation(NamedTuple):
@@ -36,7 +27,7 @@ def parse_wavelength(given: float | str) -> Radiation:
     text = str(given).strip()
     named = re.fullmatch(r"([a-z]{2})[ _-]*(?:k[ _-]*(?:alpha|a|α)[ _-]*(1?))?", text.lower())
     if named and named[1].title() in ANODES:
-        first, second = ANODES[named[1].title()]
+        first, second, _ = ANODES[named[1].title()]
         return Radiation(first, None if named[2] else (second, 0.5), True)
     try:
         wavelength = float(text.replace(",", ".").rstrip("AÅ "))
@@ -46,7 +37,7 @@ def parse_wavelength(given: float | str) -> Radiation:
         raise InputError(
             f"{text[:40]!r} is not a wavelength; give it in Å, or an anode: {', '.join(ANODES)}"
         )
-    for first, second in ANODES.values():
+    for first, second, _ in ANODES.values():
         if abs(wavelength - (2 * first + second) / 3) < 1e-4:  # only a doublet has a mean
             return Radiation(first, (second, 0.5), True)
     return Radiation(wavelength)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...analysis import InputError
 from ._axes import parse_unit, parse_wavelength
-from ._headers import axis_of_header, axis_of_label, radiation_of_header
+from ._headers import axis_of_label
 from ._scan import Scan, check_count
 from ._tables import Table, parse_table
 
@@ -29,16 +29,13 @@ def read_columns(text: str, origin: str) -> Scan:
     if promised:
         check_count(len(table.values), int(promised[1]), origin)
     x, y, sigma = _choose_columns(table, origin)
-    unit = axis_of_label(table.names[x]) if table.names else None
-    if unit in (None, "q"):
-        unit = axis_of_header(table.header) or unit
-    scan = Scan(table.values[:, x], table.values[:, y], None, unit)
+    scan = Scan(table.values[:, x], table.values[:, y], None, table.unit(x))
     if sigma is not None and _is_sigma(table, y, sigma, origin):
         scan.sigma = table.values[:, sigma]
     for line in table.header:
         if RECORD_MARK + "{" in line:
             return _with_record(scan, line.partition(RECORD_MARK)[2], origin)
-    scan.radiation = radiation_of_header(table.header)
+    scan.radiation = table.radiation()
     scan.y = _without_padding(scan.y)
     header = "\n".join(table.header)
     if "pyFAI" in header or "poni1" in header or "[Experiment]" in header:

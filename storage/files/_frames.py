@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...analysis import InputError
+from ...analysis.reduction import mean_frame
 from ._stacks import Stack, check_shape, stack_of
 
 
@@ -22,6 +23,11 @@ def read_frame(path: str | os.PathLike[str], index: int | None = None) -> np.nda
         if not 0 <= (index or 0) < stack.frames:
             raise InputError(f"{path} has no frame {index}; it holds {stack.frames}")
         return _image(stack.read(index or 0), path)
+
+
+def read_dark(path: str | os.PathLike[str]) -> np.ndarray:
+    """Read a dark frame, or the mean of a stack of them."""
+    return mean_frame(iter_frames(path))
 
 
 def read_mask(path: str | os.PathLike[str]) -> np.ndarray:

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from ...analysis import InputError
-from ._axes import ANODES, Radiation, parse_wavelength
+from ...analysis import ANODES, InputError
+from ._axes import Radiation, parse_wavelength
 
 _TWO_THETA = r"(?<![a-z\d])(2|two)[ _-]*(theta|θ|th(?![a-z]))|(?<![a-z])tth(?![a-z])"
 _PER_NM = r"nm\W*-1|/ *nm|inv[a-z]*[ ._]*n(m|ano)|q_?nm"

@@ -57,6 +57,12 @@ def read_pattern(
     return dataclasses.replace(pattern, **scan.stated)
 
 
+def stated_unit(path: str | os.PathLike[str]) -> str | None:
+    """The unit of a readable pattern's axis, if its file says."""
+    unit = _read_scan(str(path)).unit
+    return None if unit == "q" else unit
+
+
 def _read_scan(path: str) -> Scan:
     """Tell the format by content, since suffixes such as .raw and .dat mean many things."""
     with Path(path).open("rb") as file:

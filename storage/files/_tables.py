@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ...analysis import InputError
+from ._axes import Radiation
 from ._cells import (
     find_separator,
     is_numbers,
@@ -18,6 +19,7 @@ from ._cells import (
     to_numbers,
     without_text_columns,
 )
+from ._headers import axis_of_header, axis_of_label, radiation_of_header
 
 SAMPLE_ROWS = 24
 MAX_TEXT_BYTES = 100_000_000
@@ -36,6 +38,15 @@ class Table:
     """The lines above the numbers."""
     names: tuple[str, ...]
     """A name for each column, or none if no line of the header gives them."""
+
+    def unit(self, column: int) -> str | None:
+        """What the text says that an axis is in; "q" if it says Q but not in what unit."""
+        unit = axis_of_label(self.names[column]) if self.names else None
+        return axis_of_header(self.header) or unit if unit in (None, "q") else unit
+
+    def radiation(self) -> Radiation | None:
+        """The wavelength, or the anode, that the header states."""
+        return radiation_of_header(self.header)
 
 
 def read_table(path: str | os.PathLike[str]) -> Table:

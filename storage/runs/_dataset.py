@@ -9,18 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from ...analysis import InputError
-from .._schema import UNITS
+from .._schema import CELL, CLUSTER_SHARES, PHASE_NUMBERS, UNITS
 from .._store import open_store
 from ._find import find_runs
 from ._stored import AXES, StoredRun
 
 _MOST_VALUES = 500_000_000
-_PHASE_COLUMNS = ("probability", "weight_fraction", "weight_sigma", "scale", "size")
-_CELL = ("a", "b", "c", "alpha", "beta", "gamma")
-_CLUSTER_COLUMNS = ("signal_share", "metal_share")
 _UNITS = UNITS | {"elapsed": "s"} | dict.fromkeys(["intensity", "sigma", "fit"], "counts")
 _UNITS |= {"fq": "1/angstrom", "change_size": "1", "rwp": "1", "rw": "1", "amorphous_fraction": "1"}
-_UNITS |= dict.fromkeys(["probability", "weight_fraction", "weight_sigma", *_CLUSTER_COLUMNS], "1")
+_UNITS |= dict.fromkeys(["probability", "weight_fraction", "weight_sigma", *CLUSTER_SHARES], "1")
 
 
 def read_results(
@@ -73,8 +70,8 @@ def to_dataset(run: StoredRun, rows: range, curves: Collection[str] = tuple(AXES
     if not clusters.empty:
         clusters = clusters.dropna(subset="signal_share")
     for dim, found, columns in [
-        ("phase", phases, _PHASE_COLUMNS + _CELL),
-        ("cluster", clusters, _CLUSTER_COLUMNS),
+        ("phase", phases, PHASE_NUMBERS + CELL),
+        ("cluster", clusters, CLUSTER_SHARES),
     ]:
         if not found.empty:
             names = found.drop_duplicates("name")
@@ -132,7 +129,7 @@ def _widen(table: pd.DataFrame, rows: range, columns: tuple[str, ...]) -> dict[s
     for column in columns:
         values = table[column].to_numpy()[kept]
         wide[column] = np.full((len(rows), len(names)), np.nan)
-        if column in ("weight_fraction", "scale", *_CLUSTER_COLUMNS):
+        if column in ("weight_fraction", "scale", *CLUSTER_SHARES):
             wide[column][places[kept][np.isfinite(values)]] = 0.0
         wide[column][places[kept], codes[kept]] = values
     return wide

@@ -7,31 +7,12 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from ...analysis import InputError, Pattern
+from ...analysis import InputError, OnProgress, Pattern
 from ...analysis.regions import Spread
-from ..archives._names import natural_order
-from ..files import read_pattern
-from ..files._patterns import _read_scan
+from ..files import files_of_kind, natural_order, read_pattern, stated_unit
 from ._points import PointTable, find_heading, read_point_table
 from ._stored import on_one_grid
 from ._tables import read_pair
-
-TABLES = (".csv", ".tsv", ".txt", ".dat")
-PATTERNS = (
-    ".xye",
-    ".xy",
-    ".chi",
-    ".iq",
-    ".xrdml",
-    ".ras",
-    ".rasx",
-    ".uxd",
-    ".fxye",
-    ".gsa",
-    ".asc",
-    *TABLES,
-)
-_NOT_DATA = r"(?i)\.|.*(readme|licen[cs]e|notes|description)"
 
 
 def read_folder(
@@ -40,15 +21,15 @@ def read_folder(
     unit: str | None,
     wavelength: float | str | None,
     skip: Callable[[Exception], None] | None,
-    progress: Callable[[str, int, int], None],
+    progress: OnProgress,
 ) -> Spread:
     """Read the patterns in a folder or one below it. A folder of just two tables is a pair."""
     files = [path for depth in ("*", "*/*") for path in folder.glob(depth) if path.is_file()]
-    files = natural_order([path for path in files if not re.match(_NOT_DATA, path.name)])
-    data = [path for path in files if path.suffix.lower() in PATTERNS]
-    if table_path is None and len(data) == 2 and all(p.suffix.lower() in TABLES for p in data):
+    tables = natural_order(files_of_kind("tables", files))
+    data = files_of_kind("patterns", files) + tables
+    if table_path is None and len(data) == len(tables) == 2:
         return read_pair(*data)
-    table_path = table_path or _find_table(folder, data)
+    table_path = table_path or _find_table(folder, tables)
     table = read_point_table(table_path)
     paths = _files_of(table, table_path, folder, [p for p in data if not p.samefile(table_path)])
 
@@ -69,7 +50,7 @@ def read_folder(
     path, first = next((path, p) for path, p in zip(paths, patterns, strict=True) if p)
     q, intensity = on_one_grid([p and (p.q, p.intensity) for p in patterns])
     # A range or a window is given in the files' own unit.
-    unit = next((u for u in (_read_scan(str(path)).unit, unit) if u not in (None, "q")), None)
+    unit = stated_unit(path) or unit
     if unit == "2th_deg" and first.wavelength:
         x = 2 * np.degrees(np.arcsin(q * first.wavelength / (4 * np.pi)))
     else:
@@ -77,13 +58,12 @@ def read_folder(
     return Spread(table.points, x.round(9), intensity, unit, first.wavelength)
 
 
-def _find_table(folder: Path, files: list[Path]) -> Path:
+def _find_table(folder: Path, tables: list[Path]) -> Path:
     def lists_points(path: Path) -> bool:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             lines = [line for line in file.read(4000).splitlines() if line.strip(' \t,;|"')]
         return find_heading(lines[:20]) is not None
 
-    tables = [path for path in files if path.suffix.lower() in TABLES]
     # Patterns are many and named alike, and their own columns may well be headed x and y.
     families = Counter(map(_family, tables))
     found = [path for path in tables if families[_family(path)] <= 2 and lists_points(path)]
@@ -111,9 +91,8 @@ def _files_of(table: PointTable, table_path: Path, folder: Path, files: list[Pat
                 raise InputError(f"{table_path} names a file twice; give each point its own")
             return [named.get(name, folder / name) for name in names]
     # Integration programs leave a pattern in several formats; one is enough.
-    kinds = Counter(path.suffix.lower() for path in files)
-    suffix = max(PATTERNS, key=lambda suffix: kinds[suffix])
-    files = [path for path in files if path.suffix.lower() == suffix]
+    commonest = dict(Counter(path.suffix.lower() for path in files).most_common(1))
+    files = natural_order([path for path in files if path.suffix.lower() in commonest])
     digits = [[int(number) for number in re.findall(r"\d+", path.stem)] for path in files]
     if table.numbers and all(number.isdecimal() for number in table.numbers) and files:
         wanted = [int(number) for number in table.numbers]

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...analysis import InputError
+from ...analysis import ANODES, InputError
 from ...analysis.regions import Points, Spread
-from ..files._axes import ANODES
 
 MAX_BYTES = 2_000_000_000
 _UNITS = {"two_theta_deg": "2th_deg", "q_inv_nm": "q_nm^-1", "q_inv_A": "q_A^-1"}

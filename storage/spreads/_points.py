@@ -11,7 +11,7 @@ from periodictable.formulas import formula
 
 from ...analysis import InputError
 from ...analysis.regions import Points
-from ..files._tables import COMMENTS, read_table, read_text
+from ..files import COMMENTS, read_table, read_text
 
 # Past curium come "No" and "Es", which head other things.
 _SYMBOLS = {element.symbol for element in periodictable.elements if 0 < element.number <= 96}

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ...analysis import InputError
+from ...analysis import InputError, OnProgress, ignore_progress
 from ...analysis.regions import Spread
-from ..files._axes import parse_unit, parse_wavelength
+from ..files import parse_unit, parse_wavelength
 from ._points import read_points
 
 Location = str | os.PathLike[str]
@@ -22,7 +22,7 @@ def read_spread(
     wavelength: float | str | None = None,
     run: str = "latest",
     skip: Callable[[Exception], None] | None = None,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
 ) -> Spread:
     """Read an .npz, a table of patterns, a folder of patterns, or a `run` in a store or server.
 

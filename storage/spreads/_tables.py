@@ -7,7 +7,6 @@ import numpy as np
 from ...analysis import InputError
 from ...analysis.regions import Spread
 from ..files import Table, read_table
-from ..files._headers import axis_of_header, axis_of_label, radiation_of_header
 from ._points import read_points
 
 
@@ -26,8 +25,7 @@ def read_pair(first: Path, second: Path) -> Spread:
         )
     if len(layouts) > 1:
         raise InputError(f"{patterns} could be read by rows or by columns; remove its row numbers")
-    unit = (axis_of_label(table.names[0]) if table.names else None) or axis_of_header(table.header)
-    radiation = radiation_of_header(table.header)
+    unit, radiation = table.unit(0), table.radiation()
     return Spread(
         points,
         layouts[0][0],

@@ -88,13 +88,14 @@ class FacilityTiled(Process):
 
 
 class ZmqProxy(Process):
-    """Bluesky's proxy."""
+    """The forwarder that Bluesky's proxy is. Older ones cannot keep to loopback."""
 
     def __init__(self, folder):
         self.input, self.output = (f"127.0.0.1:{free_port()}" for _ in range(2))
         script = (
-            "import sys; from bluesky.callbacks.zmq import Proxy;"
-            "proxy = Proxy(*sys.argv[1:]); print('up', flush=True); proxy.start()"
+            "import sys, zmq; front, back = map(zmq.Context().socket, [zmq.SUB, zmq.PUB]);"
+            "front.bind(sys.argv[1]); front.subscribe(''); back.bind(sys.argv[2]);"
+            "print('up', flush=True); zmq.proxy(front, back)"
         )
         addresses = f"tcp://{self.input}", f"tcp://{self.output}"
         super().__init__([sys.executable, "-c", script, *addresses], folder / "proxy.log")

@@ -15,7 +15,8 @@ from bluesky.plans import count
 from phasewatch import simulators as sim
 from phasewatch.analysis import phases
 from phasewatch.callbacks import LiveAnalysis
-from phasewatch.callbacks._pipeline import MOST_OPEN_RUNS, Pipeline
+from phasewatch.callbacks._jobs import MOST_OPEN_RUNS
+from phasewatch.callbacks._pipeline import Pipeline
 from phasewatch.profiles import load_profile
 from phasewatch.storage import results_of
 

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from ...analysis import InputError, Settings
+from ...analysis import InputError, OnProgress, Settings, ignore_progress
 from ...analysis.clusters import Cluster, reduced_structure_function
 from ._cutting import cut_clusters
-from ._progress import Progress, quiet
 from ._xyz import MAX_ATOMS, read_xyz
 
 MAX_FILES = 20_000
@@ -51,7 +50,7 @@ def build_catalogue(
     selection: Selection | None = None,
     *,
     existing: Sequence[Cluster] = (),
-    progress: Progress = quiet,
+    progress: OnProgress = ignore_progress,
 ) -> Catalogue:
     """The `existing` clusters, and the new ones in these CIF and XYZ files, or folders of them."""
     selection, files = selection or Selection(), _list_files(sources)

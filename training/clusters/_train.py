@@ -8,9 +8,8 @@ import numpy as np
 import xgboost
 from xgboost.callback import EarlyStopping, TrainingCallback
 
-from ...analysis import InputError
+from ...analysis import InputError, OnProgress, ignore_progress
 from ...analysis.clusters import Bundle, Cluster, Explanation, explain, flatten, save_bundle
-from ._progress import Progress, quiet
 from ._recipe import Recipe
 from ._simulate import simulate_features
 
@@ -29,7 +28,7 @@ def train_clusters(
     device: str = "cpu",
     overwrite: bool = False,
     credits: Sequence[str] = (),
-    progress: Progress = quiet,
+    progress: OnProgress = ignore_progress,
 ) -> Bundle:
     """Simulate these clusters, train a classifier on them, and write its bundle to `folder`."""
     recipe, folder = recipe or Recipe(), Path(folder)
@@ -118,7 +117,7 @@ def _boost(
     recipe: Recipe,
     device: str,
     stage: str,
-    progress: Progress,
+    progress: OnProgress,
 ) -> tuple[xgboost.Booster, list[float]]:
     """A booster for one group of clusters, in which all other clusters are one more class."""
     outside = np.setdiff1d(np.arange(len(training)), group)

@@ -11,6 +11,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from ...analysis import OnProgress, ignore_progress
+
 Source = Callable[[int, np.random.Generator], tuple[np.ndarray, np.ndarray]]
 """Gives so many network inputs, and the phases' height fractions in them."""
 
@@ -41,7 +43,7 @@ def learn(
     rate: float,
     seed: int = 0,
     checkpoint: Path | None = None,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
 ) -> list[float]:
     """Train on fresh mixtures with Adam, and return the loss of each round of 2,048.
 

@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
-from ...analysis import InputError
+from ...analysis import InputError, OnProgress, ignore_progress
 from ...analysis.phases import (
     Library,
     Network,
@@ -39,7 +38,7 @@ def train_phases(
     *,
     device: str = "cpu",
     overwrite: bool = False,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: OnProgress = ignore_progress,
 ) -> Library:
     """Train a network on the CIFs in a folder, and write the bundle and its report.html.
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from phasewatch.analysis import InputError
 from phasewatch.storage.archives import open_archive
-from phasewatch.storage.archives._names import natural_order, temperatures
+from phasewatch.storage.files import named_temperatures, natural_order
 
 from tests.simulators.recordings import named
 
@@ -53,18 +53,18 @@ def test_numbered_files_come_in_the_order_of_their_numbers(numbers, form):
     ],
 )
 def test_a_temperature_is_read_from_a_name(name, value, unit):
-    assert temperatures([Path(f"{name}.xy")]) == ([value], unit)
+    assert named_temperatures([Path(f"{name}.xy")]) == ([value], unit)
 
 
 @pytest.mark.parametrize(
     "name", ["Fe3C", "Mo2C_001", "Ni_60keV", "scan_12_KCl", "Na_2CO3", "x_10k"]
 )
 def test_a_formula_is_no_temperature(name):
-    assert temperatures([Path(f"{name}.xy")]) is None
+    assert named_temperatures([Path(f"{name}.xy")]) is None
 
 
 def test_mixed_units_become_kelvin_and_a_gap_nan():
-    values, unit = temperatures([Path("a_100K.xy"), Path("a_25C.xy"), Path("a_cooled.xy")])
+    values, unit = named_temperatures([Path("a_100K.xy"), Path("a_25C.xy"), Path("a_cooled.xy")])
     assert (values[:2], unit) == ([100, 298.15], "K")
     assert math.isnan(values[2])
 

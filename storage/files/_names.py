@@ -1,9 +1,18 @@
-"""What file names say: their order, the temperature, and whether they are darks or masks."""
+"""What file names say: the kind of data, their order, the temperature, and which are darks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+# Where a folder has a scan in several forms, the earliest here is taken.
+_SUFFIXES = {
+    "frames": ".tif .tiff .cbf .edf .h5 .hdf5 .hdf .nxs .mar3450 .mar2300 .mccd .img .sfrm .npy",
+    "patterns": ".xye .xy .chi .iq .xrdml .ras .rasx .uxd .fxye .gsas .gsa .xra .asc .raw .brml",
+    "G(r)": ".gr",
+    "tables": ".csv .tsv .txt .dat",
+}
+
+_NOT_DATA = re.compile(r"^\.|(readme|licen[cs]e|notes|description).*\.(txt|csv|tsv|dat)$")
 _AMOUNT = r"(?P<amount>\d+(?:[.,p]\d+)?)"
 _UNIT = r"[ _]?(?:(?:deg|°|o)[ _]?)?(?P<unit>[CK])(?![A-Za-z0-9])"
 # A hyphen is a minus sign only where it does not separate two words; Fe3C is no temperature.
@@ -12,6 +21,13 @@ _TEMPERATURE = re.compile(
 )
 _DARK = re.compile(r"(?<![a-z])(?<!no[_ -])darks?(?:frame|field)?(?![a-z]|[_ -](?:sub|cor|rem))")
 _MASK = re.compile(r"(?<![a-z])(?:mask|flat|flatfield)(?![a-z])")
+
+
+def files_of_kind(kind: str, paths: Iterable[Path]) -> list[Path]:
+    """Those with a suffix of this kind, best suffix first, less hidden files and notes."""
+    rank = {suffix: at for at, suffix in enumerate(_SUFFIXES[kind].split())}
+    found = (p for p in paths if p.suffix.lower() in rank and not _NOT_DATA.search(p.name.lower()))
+    return sorted(found, key=lambda path: rank[path.suffix.lower()])
 
 
 def natural_order(paths: Sequence[Path]) -> list[Path]:
@@ -24,7 +40,7 @@ def natural_order(paths: Sequence[Path]) -> list[Path]:
     return sorted(paths, key=lambda path: (key(path), path))
 
 
-def temperatures(paths: Sequence[Path]) -> tuple[list[float], str] | None:
+def named_temperatures(paths: Sequence[Path]) -> tuple[list[float], str] | None:
     """Each name's temperature (NaN where it has none) and the unit, or None if most have none."""
     matches = [[None, *_TEMPERATURE.finditer(path.stem)][-1] for path in paths]
     units = {match["unit"] for match in matches if match}
