@@ -1,6 +1,7 @@
 """Profiles from TOML files."""
 
 import tomllib
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,9 @@ def load_profile(source: str | Path, **tables: Any) -> Profile:
 
 
 def _find(source: str, folder: Path) -> Path:
-    if source in ready_profiles():
-        return _READY / f"{source}.toml"
-    path = folder / Path(source).expanduser()
+    if source.lower() in ready_profiles():
+        return _READY / f"{source.lower()}.toml"
+    path = folder / Path(expanduser(source))
     if not path.is_file():
         raise InputError(
             f"there is no profile {source}; "
@@ -54,8 +55,8 @@ def _anchored(path: Path, above: tuple[Path, ...] = ()) -> tuple[dict[str, Any],
     folder = Path() if path.parent == _READY else path.parent
     for table in ("phases", "clusters"):
         model = tables[table].get("model") if isinstance(tables.get(table), dict) else None
-        if isinstance(model, str) and (folder / Path(model).expanduser()).is_dir():
-            tables[table]["model"] = str((folder / Path(model).expanduser()).absolute())
+        if isinstance(model, str) and (folder / Path(expanduser(model))).is_dir():
+            tables[table]["model"] = str((folder / Path(expanduser(model))).absolute())
     parents = tables.pop("extends", [])
     base: dict[str, Any] = {}
     for parent in parents if isinstance(parents, list) else [parents]:

@@ -1,5 +1,6 @@
 """The tables of a profile that describe the beamline rather than the science."""
 
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,7 +10,7 @@ from ..analysis import Settings
 
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:
-    return ((info.context or {}).get("folder", Path()) / path.expanduser()).absolute()
+    return ((info.context or {}).get("folder", Path()) / expanduser(path)).absolute()
 
 
 def _keyless(url: str) -> str:

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ class Bundle:
 
 def load_bundle(model: str | Path = SHIPPED) -> Bundle:
     """The shipped bundle of this name, or the one in this folder."""
-    folder = _SHIPPED_FOLDER / SHIPPED if model == SHIPPED else Path(model).expanduser().resolve()
+    folder = _SHIPPED_FOLDER / SHIPPED if model == SHIPPED else Path(expanduser(model)).resolve()
     if not (folder / "bundle.json").is_file():
         raise InputError(
             f"{model} is not a cluster bundle; give {SHIPPED} or a folder made by "

@@ -43,7 +43,7 @@ def read_cif(path: Path) -> list[Structure]:
 def _structure(name: str, block: gemmi.cif.Block) -> Structure:
     small = gemmi.make_small_structure_from_block(block)
     cell = np.array(small.cell.parameters)
-    if not (small.cell.is_crystal() and cell[:3].min() > 1 and small.cell.volume > 5):
+    if not (small.cell.is_crystal() and all((cell > 1) & (cell < 1e4)) and small.cell.volume > 5):
         raise ValueError("its unit cell is missing or impossible")
     if small.cell.volume > MAX_VOLUME or cell[:3].max() > 200:
         raise ValueError(f"its cell is beyond the limits of {MAX_VOLUME:,} Å³ and 200 Å")

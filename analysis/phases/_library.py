@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ class Library:
 def library_folder(model: str | Path) -> Path:
     """The folder that a model's name or path stands for."""
     shipped = {folder.name: folder for folder in _SHIPPED.iterdir()}
-    folder = shipped.get(str(model), Path(model).expanduser())
+    folder = shipped.get(str(model), Path(expanduser(model)))
     if not folder.is_dir():
         names = ", ".join(sorted(shipped))
         raise InputError(f"{model} is no folder; give one of CIFs, a bundle, or one of {names}.")

@@ -50,7 +50,7 @@ def load_geometry(
         ai.set_config(config)
     except InputError:
         raise
-    except (ValueError, TypeError, RuntimeError, AttributeError, LookupError) as error:
+    except Exception as error:  # pyFAI has no error of its own
         cause = str(error).partition("\n")[0]
         raise InputError(f"{origin} is damaged ({cause}); save it again from pyFAI") from error
     check_geometry(ai, origin)
@@ -82,6 +82,8 @@ def check_geometry(ai: Geometry, origin: str = "the calibration") -> None:
         raise InputError(f"{origin} holds a value that is not a number; calibrate again")
     if not 0 < ai.dist < 50:
         raise InputError(f"{origin} gives a distance of {ai.dist:g} m; give it in metres")
+    if (offset := max(abs(ai.poni1), abs(ai.poni2))) >= 50:
+        raise InputError(f"{origin} puts the beam {offset:g} m off; give poni1 and poni2 in metres")
     if not all(size and 0 < size < 0.02 for size in (ai.detector.pixel1, ai.detector.pixel2)):
         raise InputError(f"{origin} has no usable pixel size; give pixel1 and pixel2 in metres")
 

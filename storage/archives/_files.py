@@ -65,7 +65,7 @@ def _records(path: Path, offset: int) -> Iterator[tuple[int, str, Document]]:
         try:
             for record, length in read(file):
                 name, doc = (record["name"], record["doc"]) if isinstance(record, dict) else record
-                if not isinstance(doc, dict) or (name == "start" and {"uid", "time"} - set(doc)):
+                if not isinstance(doc, dict) or not _is_whole(name, doc):
                     raise ValueError
                 yield offset, name, doc
                 offset += length
@@ -74,6 +74,14 @@ def _records(path: Path, offset: int) -> Iterator[tuple[int, str, Document]]:
                 f"{path} holds something other than plain Bluesky documents at byte {offset}; "
                 "export the run again"
             ) from None
+
+
+def _is_whole(name: str, doc: Document) -> bool:
+    """Whether it has what runs are sorted and told apart by."""
+    needs = ["uid"] if name in ("start", "descriptor", "resource") else []
+    links = [key for key in ("descriptor", "resource", "run_start") if doc.get(key) is not None]
+    timed = name != "start" or isinstance(doc.get("time"), int | float)
+    return timed and all(isinstance(doc.get(key), str) for key in needs + links)
 
 
 def _jsonl(file: IO[bytes]) -> Iterator[tuple[Any, int]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from glob import glob
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def open_archive(
     elif text.startswith(("mongodb://", "mongodb+srv://")):
         with _mongo(text) as archive:
             yield archive
-    elif files := _files(Path(text).expanduser()):
+    elif files := _files(Path(expanduser(text))):
         if documents := [path for path in files if path.suffix.lower() in SUFFIXES]:
             roots = packed_roots(Path(text))
             yield Archive.of(text, [run for path in documents for run in runs_in_file(path, roots)])

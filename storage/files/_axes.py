@@ -67,12 +67,12 @@ def make_pattern(
     source = (
         parse_wavelength(wavelength) if not isinstance(wavelength, Radiation | None) else wavelength
     )
-    x, y = np.asarray(x, float), np.asarray(y, float)
+    x, y = measured(x), measured(y)
     if x.ndim != 1 or x.shape != y.shape or (sigma is not None and np.shape(sigma) != x.shape):
         raise InputError("the axis and the intensities differ in length; give one value a point")
     if x.size > MAX_POINTS:
         raise InputError(f"the pattern has over {MAX_POINTS:,} points; rebin it")
-    q = _to_q(np.where(np.isfinite(x), x, np.nan), unit, source)
+    q = _to_q(x, unit, source)
     kept = ascending(q, np.isfinite(q) & (q >= 0))
     if kept.size < 2 or not np.isfinite(y[kept]).any():
         raise InputError("the pattern has fewer than two points; check that it is complete")
@@ -84,12 +84,18 @@ def make_pattern(
         )
     return Pattern(
         q=q,
-        intensity=np.where(np.isfinite(y), y, np.nan),
-        sigma=None if sigma is None else np.asarray(sigma, float)[kept],
+        intensity=y,
+        sigma=None if sigma is None else measured(sigma)[kept],
         wavelength=source.wavelength if source else None,
         doublet=source.doublet if source else None,
         geometry="reflection" if source and source.tube else "transmission",
     )
+
+
+def measured(values: np.ndarray) -> np.ndarray:
+    """Return floats, with NaN for the huge ones with which some programs mark a gap."""
+    sizes = np.abs(values := np.asarray(values, float))
+    return np.where(sizes > 1e30, np.nan, np.where(sizes < 1e-100, 0, values))
 
 
 def ascending(x: np.ndarray, usable: np.ndarray) -> np.ndarray:

@@ -51,9 +51,8 @@ def _choose_columns(table: Table, origin: str) -> tuple[int, int, int | None]:
     if len(free) < 2:
         raise InputError(f"{origin} has one column; give two, the axis and the values")
     names = table.names or [""] * len(free)
-    first = table.values[:, 0]
-    if len(free) > 2 and first[0] in (0, 1) and (np.diff(first) == 1).all():
-        free.remove(0)  # a spreadsheet's or pandas' row numbers
+    if table.is_numbered:
+        free.remove(0)
 
     def take(wanted: Callable[[str], object]) -> int | None:
         column = next((column for column in free if wanted(names[column])), None)

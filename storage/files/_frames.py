@@ -14,6 +14,8 @@ from ...analysis import InputError
 from ...analysis.reduction import mean_frame
 from ._stacks import Stack, check_shape, stack_of
 
+_MOST_HEADER_BYTES = 1 << 18
+
 
 def read_frame(path: str | os.PathLike[str], index: int | None = None) -> np.ndarray:
     """Read a file's only image, or the one at `index`, counted from 0."""
@@ -68,6 +70,8 @@ def _open(path: str | os.PathLike[str]) -> Iterator[Stack]:
             opened = open_hdf5(name, dataset)
         elif magic.startswith(b"\x93NUMPY"):
             opened = contextlib.nullcontext(stack_of([np.load(name, mmap_mode="r")], name))
+        elif magic.startswith(b"###CBF") or name.lower().endswith(".cbf"):
+            opened = contextlib.nullcontext(stack_of([_read_cbf(name)], name))
         else:
             opened = _open_with_fabio(name)
         with opened as stack:
@@ -105,6 +109,23 @@ def _open_tiff(path: str) -> Iterator[Stack]:
             yield Stack(1, read)  # the other is a thumbnail
         else:
             yield Stack(len(pages), read)
+
+
+def _read_cbf(path: str) -> np.ndarray:
+    """fabio never returns from a file that ends within its header, and only logs a bad checksum."""
+    from fabio.cbfimage import CbfImage
+    from fabio.compression import md5sum
+
+    with Path(path).open("rb") as file:
+        header, mark, _ = file.read(_MOST_HEADER_BYTES).partition(CbfImage.STARTER)
+    if not mark or CbfImage.BINARAY_SECTION not in header:
+        raise EOFError("it ends within its header")
+    with CbfImage() as image:
+        image.read(path, check_MD5=False)
+        stated = image.header.get("Content-MD5")
+        if stated and md5sum(image.cbs[image.start_binary + len(mark) :]).decode() != stated:
+            raise ValueError("its checksum is wrong")
+        return image.data
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ _MALFORMED = (
     LookupError,
     ArithmeticError,
     EOFError,
+    OSError,
     RuntimeError,
     ElementTree.ParseError,
     zipfile.BadZipFile,
@@ -39,6 +40,7 @@ def read_pattern(
     """Read a pattern. `unit` and `wavelength` (Å, or an anode) say only what the file does not."""
     unit = None if unit is None else parse_unit(unit)
     given = None if wavelength is None else parse_wavelength(wavelength)
+    Path(path).open("rb").close()  # A file that cannot be opened is not a damaged one.
     try:
         with np.errstate(all="ignore"):
             scan = _read_scan(str(path))

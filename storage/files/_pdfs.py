@@ -9,7 +9,7 @@ import numpy as np
 
 from ...analysis import PDF, InputError
 from ...analysis.reduction import parse_composition
-from ._axes import MAX_POINTS, ascending
+from ._axes import MAX_POINTS, ascending, measured
 from ._headers import axis_of_label
 from ._tables import read_table
 from ._writing import write_columns
@@ -25,16 +25,21 @@ def read_pdf(path: str | os.PathLike[str]) -> PDF:
     """Read G(r), with r in Å, and Qmin and Qmax if the header gives them."""
     table = read_table(path)
     header = "\n".join(table.header)
-    label = table.names[0] if table.names else ""
-    other = re.search(r"(?m)^outputtype *= *(iq|sq|fq)\s*$", header) or axis_of_label(label)
+    other = re.search(r"(?m)^outputtype *= *(iq|sq|fq)\s*$", header)
+    other = other or any(map(axis_of_label, table.names[:1]))
     if other or Path(path).suffix.lower() in (".chi", ".iq", ".sq", ".fq"):
         raise InputError(f"{path} is not G(r); make that from a pattern with `phasewatch pdf`")
-    values = table.values
-    if values.shape[1] > 2 and values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all():
-        values = values[:, 1:]
+    # The axis is the column that is named r, or else the first.
+    named = [at for at, name in enumerate(table.names) if re.match(r"(?i)r\b", name)]
+    first = named[0] if named else int(table.is_numbered)
+    label = table.names[first] if table.names else ""
+    others = [at for at in range(table.is_numbered, table.values.shape[1]) if at != first]
+    values = measured(table.values[:, [first, *others[:1]]])
     if values.shape[1] < 2 or not 2 <= len(values) <= MAX_POINTS:
         raise InputError(f"{path} must have columns of r and G, from 2 to {MAX_POINTS:,} rows long")
     r, g = values[:, 0] * (10 if re.match(r"(?i)r\W+nm\b", label) else 1), values[:, 1]
+    if (np.diff(g) > 0).all() and (np.diff(r) < 0).any() and (np.diff(r) > 0).any():
+        raise InputError(f"{path} has its axis in the second column; put r first, or name it r")
     try:
         rows = ascending(r, np.isfinite(r) & np.isfinite(g) & (r >= 0))
     except InputError as error:

@@ -11,6 +11,8 @@ import numpy as np
 from ...analysis import InputError
 from ...analysis.reduction import MAX_PIXELS
 
+MAX_FRAMES = 1_000_000
+
 
 class Stack(NamedTuple):
     """How many frames there are, and how to read one."""
@@ -30,6 +32,9 @@ def check_shape(shape: tuple[int, ...], origin: str) -> None:
 def stack_of(arrays: Sequence[Any], origin: str) -> Stack:
     """Number the frames of some arrays on disk, whose last two axes are the image's."""
     starts = [0, *itertools.accumulate(math.prod(array.shape[:-2]) for array in arrays)]
+
+    if starts[-1] > MAX_FRAMES:
+        raise InputError(f"{origin} claims {starts[-1]:,} frames; give up to {MAX_FRAMES:,} a file")
 
     def read(index: int) -> np.ndarray:
         part = bisect.bisect_right(starts, index) - 1

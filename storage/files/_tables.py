@@ -39,6 +39,12 @@ class Table:
     names: tuple[str, ...]
     """A name for each column, or none if no line of the header gives them."""
 
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the first of three or more columns only counts the rows, as a spreadsheet's."""
+        first = self.values[:, 0]
+        return self.values.shape[1] > 2 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
+
     def unit(self, column: int) -> str | None:
         """What the text says that an axis is in; "q" if it says Q but not in what unit."""
         unit = axis_of_label(self.names[column]) if self.names else None

@@ -1,7 +1,6 @@
 """A spread as numpy arrays in one file."""
 
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ def read_npz(
     path: Path, points: Points | None, unit: str | None, wavelength: float | None
 ) -> Spread:
     """Read `x`, `intensity`, and `composition` with `elements` or `xy`; the rest is optional."""
+    path.open("rb").close()  # A file that cannot be opened is not a damaged one.
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
@@ -28,7 +28,7 @@ def read_npz(
         return _spread(arrays, points, unit, wavelength)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # zipfile, zlib and numpy each have their own errors
         raise InputError(
             f"{path} cannot be read ({str(error)[:80]}); save it again with numpy.savez, "
             "from arrays of numbers and text"

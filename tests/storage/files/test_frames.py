@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 from phasewatch.analysis import InputError
-from phasewatch.storage.files import count_frames, iter_frames, read_frame, read_mask
+from phasewatch.storage.files import count_frames, iter_frames, read_dark, read_frame, read_mask
 
 STACK = np.random.default_rng(0).integers(0, 60_000, (3, 40, 32), np.int32)
 
@@ -93,3 +93,25 @@ def test_real_compressed_stacks(shared):
         frame.shape for path in sorted(shared.glob("frames/*/*.h5")) for frame in iter_frames(path)
     ]
     assert shapes == [(1065, 1030)] * 3 + [(1679, 1475)] * 2
+
+
+def test_a_cbf_cut_anywhere_or_with_a_wrong_byte_is_refused(tmp_path):
+    whole = write(tmp_path / "a.cbf", STACK[0]).read_bytes()
+    for length in range(0, 1200, 37):
+        (tmp_path / "a.cbf").write_bytes(whole[:length])
+        with pytest.raises(InputError, match="truncated"):
+            read_frame(tmp_path / "a.cbf")
+    (tmp_path / "a.cbf").write_bytes(whole[:2000] + bytes([whole[2000] ^ 1]) + whole[2001:])
+    with pytest.raises(InputError, match="checksum"):
+        read_frame(tmp_path / "a.cbf")
+
+
+def test_a_stack_of_darks_is_averaged(tmp_path):
+    assert read_dark(write(tmp_path / "a.h5", STACK)) == pytest.approx(STACK.mean(axis=0))
+
+
+def test_a_file_that_claims_endless_frames_is_refused(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("data", (10**9, 32, 32), "u2", chunks=(1, 32, 32))
+    with pytest.raises(InputError, match="1,000,000,000 frames"):
+        count_frames(tmp_path / "a.h5")

@@ -223,3 +223,18 @@ def test_the_mixtures_are_copper_doublets_in_reflection(shared):
         assert pattern.geometry == "reflection"
         assert pattern.doublet == pytest.approx((1.5444, 0.5), abs=1e-4)
         assert (pattern.sigma is not None) == (path.suffix == ".xrdml")
+
+
+def test_a_huge_mark_for_a_missing_value_is_no_intensity(tmp_path):
+    (tmp_path / "a.xy").write_text("1 5.5\n2 -1.7e38\n3 6.5\n")
+    assert np.isnan(read_pattern(tmp_path / "a.xy", "q_A^-1").intensity).tolist() == [0, 1, 0]
+
+
+def test_g_before_r_is_read_by_its_name_or_refused(tmp_path):
+    rows = "0.5,1\n-0.25,2\n0.75,3\n"
+    (tmp_path / "a.csv").write_text("G,r\n" + rows)
+    pdf = read_pdf(tmp_path / "a.csv")
+    assert (pdf.r.tolist(), pdf.g.tolist()) == ([1, 2, 3], [0.5, -0.25, 0.75])
+    (tmp_path / "a.csv").write_text(rows)
+    with pytest.raises(InputError, match="put r first"):
+        read_pdf(tmp_path / "a.csv")

@@ -174,3 +174,16 @@ def test_the_published_tables_are_the_npz(shared):
     assert text.points.elements == arrays.points.elements
     np.testing.assert_allclose(text.points.composition, arrays.points.composition, atol=1e-3)
     np.testing.assert_allclose(text.intensity, arrays.intensity, rtol=1e-3, atol=1e-3)
+
+
+def test_an_npz_with_any_byte_of_its_index_wrong_is_read_or_refused(tmp_path):
+    path = tmp_path / "a.npz"
+    np.savez_compressed(path, x=np.arange(1, 9), intensity=np.ones((2, 8)), xy=np.eye(2))
+    whole, refused = path.read_bytes(), 0
+    for at in range(len(whole) - 200, len(whole)):
+        path.write_bytes(whole[:at] + b"\x7d" + whole[at + 1 :])
+        try:
+            assert read_spread(path).intensity.sum() == 16
+        except InputError:
+            refused += 1
+    assert 50 < refused < 200
