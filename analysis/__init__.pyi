@@ -13,5 +13,7 @@ from ._progress import ignore_progress as ignore_progress
 from ._result import Result as Result
 from ._result import Status as Status
 from ._settings import Settings as Settings
+from ._threads import default_threads as default_threads
+from ._threads import map_on_threads as map_on_threads
 from .reduction import Integrator as Integrator
 from .regions import dissimilarity_matrix as dissimilarity_matrix

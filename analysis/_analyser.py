@@ -3,15 +3,14 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
-
-from threadpoolctl import ThreadpoolController
 
 from . import changes, clusters, phases, reduction
 from ._errors import InputError, describe
 from ._result import Result
 from ._settings import Settings
+from ._threads import one_blas_thread
 from .changes import ChangeSettings
 from .clusters import ClusterSettings
 from .phases import PhaseSettings
@@ -88,8 +87,7 @@ class Series:
 
     def __call__(self, results: Sequence[Result]) -> list[Result]:
         """Complete results that hold a pattern or a G(r). No error escapes, or spreads."""
-        # BLAS's threads spin when idle, on the cores that the frames and the RunEngine need.
-        with _blas().limit(limits=1):
+        with one_blas_thread():
             return self._complete(list(results))
 
     def _complete(self, done: list[Result]) -> list[Result]:
@@ -119,7 +117,7 @@ class Series:
         if sample.background is None or "background" in pattern.corrections:
             return replace(result, pattern=pattern)
         # The rolling pattern is a mean, so the monitor must be too.
-        monitor = sum(self._monitors) / len(self._monitors) if sample.per_monitor else 1.0
+        monitor = sum(self._monitors) / len(self._monitors) if sample.per_monitor else None
         found = reduction.subtract_background(
             pattern, sample.background, settings, result.temperature, flux_ratio=monitor
         )
@@ -165,13 +163,6 @@ class Series:
             composition = self._sample.composition
             self._fits[name] = finder.series(tuple(composition) if composition else None)
         return self._fits[name]
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be found)
-
-    return ThreadpoolController().select(user_api="blas")
 
 
 def _load_phases(settings: PhaseSettings) -> "phases.PhaseFinder":

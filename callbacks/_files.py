@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from ..analysis import InputError, describe
 from ..profiles import DetectorSettings
@@ -22,11 +22,11 @@ class Interrupted(BaseException):
 
 
 class Files:
-    """Reads frames from any thread, keeping HDF5 files open while they are in use."""
+    """Reads frames from any thread, keeping files of many frames open while they are in use."""
 
     def __init__(self, closing: threading.Event) -> None:
         self._closing = closing
-        self._open: OrderedDict[tuple[Path, str], Any] = OrderedDict()
+        self._open = _OpenFiles(_OPEN_FILES)
         self._lock = threading.Lock()
 
     def read(
@@ -50,36 +50,30 @@ class Files:
     def close(self) -> None:
         with self._lock:
             while self._open:
-                self._open.popitem()[1].file.close()
+                self._open.popitem()
 
     def _read(self, path: Path, place: Place) -> np.ndarray:
-        if place.dataset is not None:
-            with self._lock:
-                return self._read_hdf5(path, place.dataset, place.number)
-        return files.read_frame(path, place.number)
-
-    def _read_hdf5(self, path: Path, name: str, number: int) -> np.ndarray:
-        import h5py
-        import hdf5plugin  # noqa: F401  (registers the detectors' compression filters)
-
-        dataset = self._open.pop((path, name), None)
-        file = dataset.file if dataset is not None else h5py.File(path, "r", swmr=True)
-        try:
-            data: Any = file[name] if dataset is None else dataset
-            if number >= len(data):
-                data.refresh()
-            if number >= len(data):
-                raise InputError(f"{path} ends before frame {number}; check the detector's writer")
-            if data.size // len(data) > files.MAX_PIXELS:
-                raise InputError(f"{path} has frames of over {files.MAX_PIXELS:,} pixels; bin them")
-            frame = np.asarray(data[number])
-        except BaseException:
-            file.close()  # Only a new handle sees what a writer without SWMR has added.
-            raise
-        self._open[path, name] = data
-        if len(self._open) > _OPEN_FILES:
-            self._open.popitem(last=False)[1].file.close()
+        if place.dataset is None and not place.number:
+            return files.read_frame(path, 0)  # Most such files hold no other.
+        name = place.dataset
+        with self._lock:
+            file = self._open.pop((path, name), None)
+            if file is None:
+                file = files.GrowingDataset(str(path), name) if name else files.FrameFile(path)
+            try:
+                frame = file.read(place.number)
+            except BaseException:
+                file.close()  # Only a new handle sees what a writer without SWMR has added.
+                raise
+            self._open[path, name] = file
         return frame
+
+
+class _OpenFiles(LRUCache[tuple[Path, str | None], Any]):
+    def popitem(self) -> Any:
+        key, file = super().popitem()
+        file.close()
+        return key, file
 
 
 def local_path(named: str, settings: DetectorSettings) -> Path:

@@ -12,7 +12,7 @@ from ..storage import pack, unpack
 try:
     import confluent_kafka as kafka
 except ImportError:
-    raise InputError('Kafka needs an extra; install it with pip install ".[kafka]"') from None
+    raise InputError('Kafka needs its client; in the clone, pip install ".[kafka]"') from None
 
 log = logging.getLogger("phasewatch")
 

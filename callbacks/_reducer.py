@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..analysis import AnalysisSettings, InputError, Result, describe, reduction
+from ..analysis import AnalysisSettings, InputError, Result, default_threads, describe, reduction
 from ..profiles import Profile
 from . import _metadata
 from ._curves import read_curve
@@ -54,7 +54,7 @@ class Reducer:
 
     def __init__(self, files: Files, darks: Darks) -> None:
         self._files, self._darks, self._setups = files, darks, Setups()
-        self._threads = reduction.default_threads()
+        self._threads = default_threads()
         self._pool = ThreadPoolExecutor(self._threads, "phasewatch-frames")
         self._lock = threading.Lock()
 

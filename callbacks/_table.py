@@ -4,7 +4,7 @@ import time
 
 from ..analysis import Result
 
-_SHORTEST_GAP = 0.25  # Seconds between lines that say the same.
+_SHORTEST_GAP = 0.25  # Seconds between the frames of lines that say the same.
 
 
 def summary(result: Result) -> str:
@@ -45,9 +45,9 @@ class LiveTable:
         names = [phase.name for phase in result.phases.phases] if result.phases else []
         news = result.status, sorted(names), result.changes
         said, when = self._said.get(result.detector, (None, 0.0))
-        if news == said and time.monotonic() - when < _SHORTEST_GAP:
+        if news == said and abs(result.time - when) < _SHORTEST_GAP:
             return
-        self._said[result.detector] = news, time.monotonic()
+        self._said[result.detector] = news, result.time
         temperature = "" if result.temperature is None else f"{result.temperature:.1f}"
         lag = time.time() - result.time
         line = (

@@ -1,9 +1,12 @@
 """Collect the subcommands, and turn bad input into one sentence."""
 
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
@@ -25,17 +28,36 @@ def _collect(package_name: str, summary: str | None) -> typer.Typer:
         if found.ispkg:
             group.add_typer(_collect(module.__name__, module.__doc__), name=found.name)
         else:
-            group.command(found.name)(module.command)
+            group.command(found.name, short_help=module.command.__doc__)(module.command)
     return group
 
 
 app = _collect("phasewatch.cli", "Live phase and cluster identification for X-ray beamlines.")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("phasewatch"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Take the options that come before a subcommand."""
+
+
 def main() -> None:
     """Run the command line."""
     for name in ("tifffile", "fabio", "silx"):  # They would add lines to our one-sentence errors.
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    gc.set_threshold(50_000)  # Importing makes much, and no garbage.
+    atexit.register(gc.freeze)  # A last search for garbage would take up to a second.
     try:
         app()
     except (ValueError, OSError) as error:

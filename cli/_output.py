@@ -71,13 +71,24 @@ def progress_bar() -> Iterator[OnProgress]:
     if not sys.stderr.isatty():
         yield ignore_progress
         return
+    from numba.core.event import Listener, install_listener
     from rich.console import Console
     from rich.progress import Progress
 
     tasks = {}
-    with Progress(
+    bars = Progress(
         console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
-    ) as bars:
+    )
+
+    class Compiling(Listener):
+        def on_start(self, event: object) -> None:
+            if "compiling" not in tasks:
+                tasks["compiling"] = bars.add_task("Compiling, on first use only", total=None)
+
+        def on_end(self, event: object) -> None:
+            """The notice stays, since more kernels follow."""
+
+    with bars, install_listener("numba:compile", Compiling()):
 
         def report(stage: str, done: int, total: int) -> None:
             if stage not in tasks:

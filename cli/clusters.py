@@ -9,7 +9,10 @@ _IN_FULL = 5  # files; more get one row each
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="GR...", help="G(r) files, r in Å.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="GR...", help="G(r) files with r in Å, or folders of them."),
+    ],
     top: Annotated[int, typer.Option(help="How many candidates to list.")] = 5,
     model: Annotated[str, typer.Option(help="A bundle's name or folder.")] = "polyoxometalates",
     metals: Annotated[
@@ -33,8 +36,10 @@ def command(
 ) -> None:
     """Identify the clusters in solution behind G(r) files, best first."""
     from ..analysis.clusters import ClusterSettings
+    from ..storage.files import data_files
     from ..workflows.clusters import identify_files
 
+    files = data_files(files, "G(r)", "tables")
     chosen = None if metals is None else tuple(metals.replace(",", " ").split())
     settings = ClusterSettings(model=model, top=top, metals=() if metals == "any" else chosen)
     options = {"series": series, "explain": explain, "overwrite": overwrite}

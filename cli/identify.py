@@ -15,7 +15,7 @@ _COLUMNS = ("file", "Rwp", "phase", "formula", "probability", "weight", "a b c (
 
 
 def command(
-    patterns: Annotated[list[Path], typer.Argument(help="Powder patterns.")],
+    patterns: Annotated[list[Path], typer.Argument(help="Powder patterns, or folders of them.")],
     model: Annotated[
         str, typer.Option(help="A shipped bundle, a bundle's folder, or a folder of CIFs.")
     ] = "common-powders",
@@ -51,8 +51,10 @@ def command(
     """Name and weigh the crystalline phases in powder patterns."""
     from ..analysis.phases import PhaseFinder, PhaseSettings
     from ..analysis.reduction import parse_composition
+    from ..storage.files import data_files
     from ..workflows.identify import identify_files
 
+    patterns = data_files(patterns, "patterns", "tables")
     settings = PhaseSettings(
         model=model,
         elements=tuple(parse_composition(elements.replace(",", " "))) if elements else None,

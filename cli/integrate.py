@@ -10,7 +10,8 @@ from ._output import AsJson, fail, print_json, print_table, progress_bar
 
 def command(
     frames: Annotated[
-        list[Path], typer.Argument(help="Images or stacks; file.h5::/path picks a dataset.")
+        list[Path],
+        typer.Argument(help="Images, stacks or folders; a.h5::/path picks a dataset."),
     ],
     poni: Annotated[Path, typer.Option(help="The calibration, from pyFAI.")],
     output: Annotated[
@@ -52,6 +53,7 @@ def command(
 ) -> None:
     """Integrate detector frames to patterns."""
     from ..analysis.reduction import IntegrationSettings
+    from ..storage.files import data_files
     from ..workflows.integrate import integrate_files
 
     settings = IntegrationSettings(
@@ -70,7 +72,7 @@ def command(
     columns, rows, failed = ("file", "frame", "status", "output"), [], False
     with progress_bar() as progress:
         for done in integrate_files(
-            frames,
+            data_files(frames, "frames"),
             poni,
             output,
             settings,

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from bluesky_tiled_plugins.exporters import json_seq_exporter
 from sqlalchemy.ext.asyncio import create_async_engine
 from tiled.alembic_utils import stamp_head, upgrade
 from tiled.catalog import from_uri
@@ -22,6 +21,7 @@ from tiled.catalog.core import REQUIRED_REVISION, initialize_database
 from tiled.config import Authentication
 from tiled.media_type_registration import default_serialization_registry
 from tiled.server.app import build_app
+from tiled.server.settings import get_settings
 from tiled.utils import ensure_uri
 
 _MIGRATIONS = Path(ALEMBIC_INI_TEMPLATE_PATH), Path(ALEMBIC_DIR)
@@ -38,7 +38,7 @@ def serve(folder: Path, key: str) -> None:
         writable_storage=[folder / "data", _tables_uri(folder)],
         readable_storage=[folder / "data"],
     )
-    default_serialization_registry.register("BlueskyRun", "application/json-seq", json_seq_exporter)
+    default_serialization_registry.register("BlueskyRun", "application/json-seq", _documents)
     app = build_app(catalog, authentication=Authentication(single_user_api_key=key))
     server = uvicorn.Server(
         uvicorn.Config(
@@ -61,6 +61,11 @@ def serve(folder: Path, key: str) -> None:
         while not (server.started or serving.done()):
             await asyncio.sleep(0.01)
         if server.started:
+            # With any override, FastAPI works out a route's dependencies anew for each request.
+            # Tiled's only one has by now filled in the very settings that it stands in for.
+            override = app.dependency_overrides.get(get_settings)
+            if override and override() is get_settings():
+                del app.dependency_overrides[get_settings]
             gc.freeze()
             gc.enable()
             os.nice(3)  # Storing can wait a moment; the scan and its steering cannot.
@@ -69,6 +74,14 @@ def serve(folder: Path, key: str) -> None:
 
     threading.Thread(target=follow_parent, daemon=True).start()
     asyncio.run(run())
+
+
+async def _documents(*arguments: Any, **options: Any) -> Any:
+    """A run as Bluesky documents. Few ask for that, and importing it would slow every start."""
+    from bluesky_tiled_plugins.exporters import json_seq_exporter
+
+    async for document in json_seq_exporter(*arguments, **options):
+        yield document
 
 
 def _one_write_at_a_time(app: Any) -> Any:

@@ -5,7 +5,7 @@ import secrets
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -136,12 +136,21 @@ class Store:
 
 
 @contextmanager
-def open_store(location: str | Path, key_variable: str = "TILED_API_KEY") -> Iterator[Any]:
-    """A plain Tiled client of a results folder or a server, also while a scan writes to it."""
+def open_store(
+    location: str | Path,
+    key_variable: str = "TILED_API_KEY",
+    meanwhile: Callable[[], object] = lambda: None,
+) -> Iterator[Any]:
+    """A plain Tiled client of a results folder or a server, also while a scan writes to it.
+
+    `meanwhile` is called while a folder's server starts, which takes some seconds.
+    """
     store = Store(location, key_variable)
     if "://" not in store.location and not Path(store.location, "catalog.db").exists():
         raise InputError(f"{location} holds no results; name the folder that has catalog.db")
     try:
+        store.start()
+        meanwhile()
         yield store.client
     finally:
         store.close()

@@ -10,8 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import callbacks
-from ..analysis import Analyser, InputError, describe, reduction
+from ..analysis import Analyser, InputError, Pattern, Result, Sample, Series, describe, reduction
 from ..profiles import DetectorFiles, Profile
 from ..storage import Store, files
 
@@ -152,6 +154,13 @@ def _bundles(profile: Profile) -> str:
     found = analyser.bundles(profile)
     if profile.phases and (skipped := analyser.phase_finder(profile.phases).library.skipped):
         raise InputError(" ".join(skipped))
+    # The first fits compile their kernels, which is better done now than during a scan.
+    q = np.linspace(0.5, 25, 2000)
+    rings = Result(pattern=Pattern(q, 10 + 100 * np.sin(q) ** 100))
+    settings = profile.analysis({"pdf": profile.clusters is not None})
+    for result in Series(analyser, settings, Sample({"W": 1, "O": 3}))([rings, rings]):
+        if result.status != "ok":
+            raise InputError(result.reason)
     return ", ".join(f"{kind} {digest[:12]}" for kind, digest in found.items())
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..analysis import PDF, InputError
+from ..analysis import PDF, InputError, map_on_threads
 from ..analysis.clusters import ClusterFinder, ClusterResult, ClusterSettings
 from ..storage.files import read_pdf
 
@@ -36,7 +36,8 @@ def identify_files(
             raise InputError(f"{uses} files are named {stem}; give each its own --output")
     finder = ClusterFinder(settings)
     frames = finder.series()
-    for path in paths:
+
+    def identify(path: Path) -> ClusterResult | Exception:
         try:
             pdf = read_pdf(path)
             pdf = replace(pdf, qmin=pdf.qmin if qmin is None else qmin, qmax=qmax or pdf.qmax)
@@ -47,8 +48,10 @@ def identify_files(
             if output is not None and result.candidates:
                 _write(output / path.stem, finder, pdf, result, explain, overwrite)
         except (InputError, OSError) as error:
-            result = error
-        yield path, result
+            return error
+        return result
+
+    yield from zip(paths, (map if series else map_on_threads)(identify, paths), strict=True)
 
 
 def _write(

@@ -33,7 +33,7 @@ def export(
     if unknown := [kind for kind in formats if kind not in _NEEDS]:
         raise InputError(f"there is no format {unknown[0]!r}; choose from {', '.join(_NEEDS)}")
     if isinstance(store, str | os.PathLike):
-        with open_store(os.fspath(store)) as client:
+        with open_store(os.fspath(store), meanwhile=_import_writers) as client:
             options = {"unit": unit, "overwrite": overwrite, "progress": progress}
             return export(client, run, folder, formats, **options)
     jobs = [_Job(found, Path(folder), formats) for found in find_runs(store, run) if len(found)]
@@ -50,6 +50,10 @@ def export(
         for path in job.write(unit, overwrite, progress):
             written.setdefault(path.suffix[1:], []).append(path)
     return written
+
+
+def _import_writers() -> object:
+    return viewer.save_report, exports.write_nexus, exports.write_table
 
 
 class _Job:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..analysis import InputError, OnProgress, Pattern, ignore_progress
+from ..analysis import InputError, OnProgress, Pattern, ignore_progress, map_on_threads
 from ..analysis.phases import PhaseFinder, PhaseResult
 from ..storage.files import read_pattern
 
@@ -27,21 +27,24 @@ def identify_files(
     if curves and len({file.name for file in files}) < len({*files}):
         raise InputError("Two files have the same name, so save their curves in separate runs.")
     follow = finder.series() if series else None
-    for done, file in enumerate(files):
-        progress("Identifying", done, len(files))
+
+    def identify(file: Path) -> PhaseResult | Exception:
         try:
             pattern = read_pattern(file, unit, wavelength)
+            try:
+                result = follow([pattern])[0] if follow else finder(pattern)
+            except InputError as error:
+                raise InputError(f"{file}: {error}") from None
+            if curves:
+                _write_curves(curves / f"{file.name}.fit", pattern, result)
         except (InputError, OSError) as error:
-            yield file, error
-            continue
-        try:
-            result = follow([pattern])[0] if follow else finder(pattern)
-        except InputError as error:
-            yield file, InputError(f"{file}: {error}")
-            continue
-        if curves:
-            _write_curves(curves / f"{file.name}.fit", pattern, result)
-        yield file, result
+            return error
+        return result
+
+    results = (map if series else map_on_threads)(identify, files)
+    for done, pair in enumerate(zip(files, results, strict=True), 1):
+        progress("Identifying", done, len(files))
+        yield pair
 
 
 def _write_curves(path: Path, pattern: Pattern, result: PhaseResult) -> None:

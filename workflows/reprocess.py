@@ -58,7 +58,7 @@ def reprocess(
         try:
             import distributed  # noqa: F401  (now, while the server starts)
         except ImportError:
-            raise InputError("reprocess needs Dask; install the extra phasewatch[dask]") from None
+            raise InputError('reprocess needs Dask; in the clone, pip install ".[dask]"') from None
         # One server for each folder, which all the workers share.
         keys: dict[str, str | None] = {}
         if embedded:

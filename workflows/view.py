@@ -28,7 +28,7 @@ def view(
     """
     with (
         suppress(KeyboardInterrupt),
-        open_store(store) as client,
+        open_store(store, meanwhile=lambda: viewer.serve) as client,
         viewer.serve(client, host, port, allowed_hosts) as url,
     ):
         ready(url)

@@ -16,4 +16,3 @@ from ._pixels import mean_frame as mean_frame
 from ._settings import BackgroundSettings as BackgroundSettings
 from ._settings import IntegrationSettings as IntegrationSettings
 from ._settings import PDFSettings as PDFSettings
-from ._threads import default_threads as default_threads

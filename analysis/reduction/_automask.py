@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from ._matrix import Matrix
 from ._outliers import HIGH, flag_rows, grow, sample_rings, stand_alone
+from ._pieces import row_pieces, share_work
 from ._sums import preview_step
-from ._threads import row_pieces, share_work
 
 SAMPLES = 96
 MIN_SAMPLES = 12

@@ -67,11 +67,12 @@ def subtract_background(
     settings: BackgroundSettings | None = None,
     temperature: float | None = None,
     *,
-    flux_ratio: float = 1.0,
+    flux_ratio: float | None = None,
 ) -> Subtracted:
     """Return `pattern - scale × background`, NaN where the background was not measured.
 
-    A fixed scale is multiplied by `flux_ratio`: the pattern's monitor over the background's.
+    `flux_ratio` is the pattern's monitor over the background's, if known. It multiplies a fixed
+    scale, and stands in for an automatic one that the data cannot settle.
     """
     settings = settings or BackgroundSettings()
     blank = background.at(temperature) if isinstance(background, Background) else background
@@ -83,7 +84,10 @@ def subtract_background(
             f"{pattern.q[0]:.3g}–{pattern.q[-1]:.3g}; check that both are in the same unit"
         )
     pair = Comparison(pattern.q[both], pattern.intensity[both], intensity[both])
-    scale = pair.best_scale() if settings.scale == "auto" else settings.scale * flux_ratio
+    if settings.scale == "auto":
+        scale = pair.best_scale(flux_ratio)
+    else:
+        scale = settings.scale * (1.0 if flux_ratio is None else flux_ratio)
     sigma = None if pattern.sigma is None else np.sqrt(pattern.sigma**2 + scale**2 * variance)
     difference = dataclasses.replace(
         pattern,

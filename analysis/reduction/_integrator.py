@@ -12,6 +12,7 @@ import numpy as np
 
 from .._data import Pattern
 from .._errors import InputError
+from .._threads import default_threads
 from ._cache import cached_matrix
 from ._geometry import Geometry
 from ._kernel import share_out
@@ -19,7 +20,6 @@ from ._pixels import MAX_PIXELS, as_image, as_mask, valid_range
 from ._quality import Bins, counts_variance, has_no_beam, is_saturated, ring_variance
 from ._settings import IntegrationSettings
 from ._sums import preview_step, sum_frame
-from ._threads import default_threads
 
 if TYPE_CHECKING:
     from ._automask import AutoMask

@@ -7,7 +7,7 @@ import numpy as np
 WINDOW = 0.25
 """Å⁻¹: wide enough to average noise away, narrow enough to see between a cluster's fringes."""
 MIN_Q, MAX_Q = 0.7, 20.0
-LEAST_OF_LIMIT = 0.7
+LEAST_OF_LIMIT, MOST_OF_LIMIT = 0.7, 1.1
 _R = np.arange(0.9, 10, 0.05)
 _NEARBY = np.exp(-0.5 * ((_R[:, None] - _R) / 0.15) ** 2)
 
@@ -23,15 +23,18 @@ class Comparison:
         self._curves = np.stack([q, sample, blank])
         self._width = min(max(round(WINDOW * q.size / (q[-1] - q[0])), 8), q.size)
 
-    def best_scale(self) -> float:
+    def best_scale(self, expected: float | None = None) -> float:
         """The scale that removes the background's atomic distances, if the pattern allows it.
 
         The limit is the most that leaves the pattern above zero. It is too much, by the sample's
-        own scattering, but it is all there is to go on when the sample drowns those distances.
+        own scattering. So when the sample drowns those distances, the scale is the one `expected`
+        from the flux, and only without that the limit.
         """
         limit = self._limit()
         fitted = self._by_distances()
-        return fitted if LEAST_OF_LIMIT * limit <= fitted <= limit else limit
+        if LEAST_OF_LIMIT * limit <= fitted <= MOST_OF_LIMIT * limit:
+            return min(fitted, limit)
+        return limit if expected is None else min(expected, limit)
 
     def below_zero(self, scale: float) -> bool:
         """Whether some stretch of the difference is negative beyond its noise."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._kernel import sum_rows
 from ._matrix import Matrix
-from ._threads import row_pieces, share_work
+from ._pieces import row_pieces, share_work
 
 PREVIEW_SIDE = 256
 

@@ -23,9 +23,10 @@ def duration(seconds):
 
 
 def report(area):
-    print(f"### {area.capitalize()}\n\n| what | phasewatch | beside | its time | ratio | goal |")
-    print("|---|---|---|---|---|---|")
-    for row in importlib.import_module(f"benchmarks.speed.{area}").rows():
+    module = importlib.import_module(f"benchmarks.speed.{area}")
+    print(f"## `{area}`\n\n{module.__doc__}\n")
+    print("| what | phasewatch | beside | its time | ratio | goal | MB |\n" + "|---" * 7 + "|")
+    for row in module.rows():
         ratio = row.peer_seconds and row.peer_seconds / row.seconds
         goal = (
             f"{row.target:.3g}" + ("" if ratio >= row.target else ", missed")
@@ -33,12 +34,9 @@ def report(area):
             else ""
         )
         times = duration(row.seconds), row.peer, duration(row.peer_seconds)
-        print(
-            "|",
-            " | ".join([row.what, *times, f"{ratio:.3g}" if ratio else "", goal]),
-            "|",
-            flush=True,
-        )
+        memory = f"{row.memory:.0f}" if row.memory else ""
+        cells = [row.what, *times, f"{ratio:.3g}" if ratio else "", goal, memory]
+        print("|", " | ".join(cells), "|", flush=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"\nPeak memory, with the peers in the same process: {peak:.1f} GB.\n")
 

@@ -1,7 +1,5 @@
 """Cluster identification beside the published POMFinder model, which predicts and fits nothing."""
 
-import subprocess
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +16,7 @@ from phasewatch.storage.files import read_pdf, write_pdf
 from phasewatch.training.clusters import Recipe, train_clusters
 
 from benchmarks.papers.anker_published import published
-from benchmarks.speed._timing import Row, best_of
+from benchmarks.speed._timing import Row, best_of, phasewatch
 
 R = np.arange(3001) / 100
 Q = np.arange(361) / 20
@@ -38,11 +36,6 @@ def curve(cluster):
 def noisy(curves):
     hiss = unit(np.random.default_rng(0).normal(size=(len(curves), len(Q))) * Q**1.5 @ SINES)
     return [PDF(R, g, 0.7, Q[-1]) for g in unit(np.array(curves)) + 0.2 * hiss]
-
-
-def command(*arguments):
-    run = [Path(sys.executable).with_name("phasewatch"), "clusters", "--json", *arguments]
-    return lambda: subprocess.run(run, check=True, stdout=subprocess.DEVNULL)
 
 
 def large_catalogue(folder, count):
@@ -81,11 +74,12 @@ def rows():
         paths = [Path(folder, f"{n:04}.gr") for n in range(1000)]
         for n, path in enumerate(paths):
             write_pdf(path, varied[n % len(varied)])
-        start_up = best_of(command(paths[0]), 2)
-        yield Row("`clusters` on one file", start_up)
+        start_up, memory = phasewatch("clusters", "--json", paths[0], repeats=2)
+        yield Row("`clusters` on one file", start_up, memory=memory)
         library = best_of(lambda: [finder(read_pdf(path)) for path in paths], 1)
         allowed = "twice the library's time, plus start-up", 2 * library + start_up
-        yield Row("`clusters` on 1,000 files", best_of(command(*paths), 1), *allowed, 1)
+        ours, memory = phasewatch("clusters", "--json", *paths)
+        yield Row("`clusters` on 1,000 files", ours, *allowed, 1, memory)
 
         large = large_catalogue(Path(folder, "large"), 5000)
         large_finder = ClusterFinder(ClusterSettings(model=str(large.folder)))

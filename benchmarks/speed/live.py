@@ -10,6 +10,7 @@ from pathlib import Path
 
 import event_model
 import numpy as np
+import psutil
 import tifffile
 from bluesky import RunEngine
 from bluesky.plans import count
@@ -19,11 +20,10 @@ from phasewatch.callbacks import LiveAnalysis
 from phasewatch.profiles import load_profile
 from phasewatch.storage import Store, pack, results_of
 
-from benchmarks.speed._timing import Row, best_of
+from benchmarks.speed._timing import PHASEWATCH, Row, best_of, phasewatch, run
 
 FRAMES = 1000
 GEOMETRY = sim.flat_panel(2048, 20.0)
-PHASEWATCH = Path(sys.executable).with_name("phasewatch")
 CHAINS = {
     "the phase fit": ("powder", {"pdf": False}, 5),
     "the cluster fit": ("solution", {"phases": False}, 5),
@@ -56,20 +56,20 @@ class Frames:
 
     def send(self, callback, paths, period=0.0, **metadata):
         """Emit a run's documents as a detector would, and give its uid."""
-        run = event_model.compose_run(metadata=self.metadata | metadata)
-        callback("start", run.start_doc)
+        scan = event_model.compose_run(metadata=self.metadata | metadata)
+        callback("start", scan.start_doc)
         key = {"source": "", "dtype": "array", "shape": [2048, 2048]}
         inline = [("dark", self.dark)] + ([] if paths else [("primary", self.blank)])
         for name, image in inline:
-            stream = run.compose_descriptor(name=name, data_keys={"image": key})
+            stream = scan.compose_descriptor(name=name, data_keys={"image": key})
             callback("descriptor", stream.descriptor_doc)
             callback("event", stream.compose_event({"image": image}, {"image": 0}, validate=False))
         if paths:
-            stream = run.compose_descriptor("primary", {"image": key | {"external": "FILESTORE:"}})
+            stream = scan.compose_descriptor("primary", {"image": key | {"external": "FILESTORE:"}})
             callback("descriptor", stream.descriptor_doc)
         resources = {}
         for path in dict.fromkeys(paths):
-            resources[path] = run.compose_resource("IMAGE_FILE", "/", str(path)[1:], {})
+            resources[path] = scan.compose_resource("IMAGE_FILE", "/", str(path)[1:], {})
             callback("resource", resources[path].resource_doc)
         began = time.perf_counter()
         for number, path in enumerate(paths):
@@ -78,8 +78,8 @@ class Frames:
             callback("datum", datum := resources[path].compose_datum({}, validate=False))
             data = {"image": datum["datum_id"]}
             callback("event", stream.compose_event(data, {"image": 0}, validate=False))
-        callback("stop", run.compose_stop())
-        return run.start_doc["uid"]
+        callback("stop", scan.compose_stop())
+        return scan.start_doc["uid"]
 
 
 @contextmanager
@@ -110,8 +110,8 @@ def assert_stored(client, uid, number):
     assert (table.rwp.notna() | table.rw.notna()).all(), set(table.reason)
 
 
-def resident():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def resident(pid=None):
+    return psutil.Process(pid).memory_info().rss / 1e6
 
 
 def callback_cost(analysis, folder):
@@ -148,14 +148,15 @@ def listened(frames, folder, url, client):
             def publish(name, doc):
                 socket.send(b" ".join([b"", name.encode(), pack(doc)]))
 
-            for number in (40, FRAMES):
+            found = {}
+            for number in (40, FRAMES, 10 * FRAMES):
                 began, uid = time.time(), frames.send(publish, frames.series(number))
-                while not any(run.metadata.get("stop") for run in results_of(client, uid)):
+                while not any(each.metadata.get("stop") for each in results_of(client, uid)):
                     time.sleep(0.25)
-            seconds = time.time() - began
+                found[number] = (time.time() - began) / number, resident(listener.pid)
             listener.terminate()
-    assert_stored(client, uid, FRAMES)
-    return seconds / FRAMES
+    assert_stored(client, uid, 10 * FRAMES)
+    return found[FRAMES], found[10 * FRAMES]
 
 
 def rows():
@@ -200,16 +201,11 @@ def rows():
                 np.median(each),
                 1,
             )
-        yield Row(
-            "`listen` on 0MQ with the phase fit, a frame",
-            service,
-            "the plain chain",
-            whole / 300,
-            5,
-        )
+        (seconds, memory), (longer, more_memory) = service
+        what = "`listen` on 0MQ with the phase fit, a frame"
+        yield Row(what, seconds, "the plain chain", whole / 300, 5, memory)
+        yield Row("… of 10,000", longer, "a frame of 1,000", seconds, 10 / 11, more_memory)
 
-    def command(*words):
-        return best_of(lambda: subprocess.run(words, check=True, capture_output=True))
-
-    theirs = command(sys.executable, "-c", "import pyFAI.integrator.azimuthal")
-    yield Row("`--help`", command(PHASEWATCH, "--help"), "importing pyFAI's integrator", theirs, 3)
+    theirs, _ = run(sys.executable, "-c", "import pyFAI.integrator.azimuthal", repeats=5)
+    ours, memory = phasewatch("--help", repeats=5)
+    yield Row("`--help`", ours, "importing pyFAI's integrator", theirs, 3, memory)

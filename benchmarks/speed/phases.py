@@ -1,7 +1,5 @@
 """Phase identification and training, beside the forward pass of CNN_3 (Lee et al. 2020)."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -25,7 +23,7 @@ from phasewatch.analysis.phases import (
 from phasewatch.storage.files import read_pattern, write_pattern
 from phasewatch.training.phases import RealisticMixtures, Recipe, train_phases
 
-from benchmarks.speed._timing import Row, best_of
+from benchmarks.speed._timing import Row, best_of, phasewatch
 
 RNG = np.random.default_rng(0)
 CNN_3 = "CNN_3's forward pass"
@@ -83,18 +81,14 @@ def command_line(finder, folder):
     for file, pattern in zip(files, reaction(1000, 1500), strict=True):
         write_pattern(file, pattern)
 
-    def identify(chosen):
-        program = [sys.executable, "-c", "from phasewatch.cli import main; main()"]
-        subprocess.run([*program, "identify", "--json", *chosen], check=True, capture_output=True)
-
-    start_up = best_of(lambda: identify(files[:1]), 1)
-    yield Row("identify, one file", start_up)
+    start_up, memory = phasewatch("identify", "--json", files[0], repeats=2)
+    yield Row("`identify`, one file", start_up, memory=memory)
     sample = [read_pattern(file) for file in files[::10]]
-    own = 10 * seconds(lambda: [finder(pattern) for pattern in sample])
-    peer = "twice the library's time, plus start-up"
-    yield Row(
-        "identify, 1,000 files", seconds(lambda: identify(files)), peer, 2 * own + start_up, 1
-    )
+    own = seconds(lambda: [finder(pattern) for pattern in sample])
+    for chosen in (files[::10], files):
+        ours, memory = phasewatch("identify", "--json", *chosen)
+        allowed = "twice the library's time, plus start-up", own * len(chosen) / 50 + start_up
+        yield Row(f"`identify`, {len(chosen):,} files", ours, *allowed, 1, memory)
 
 
 def rows():

@@ -1,6 +1,5 @@
 """Integration, masking, G(r) and files, beside pyFAI, fabio and numpy."""
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -8,13 +7,12 @@ from pathlib import Path
 
 import fabio
 import numpy as np
-import pyFAI
 import tifffile
 from phasewatch.analysis.reduction import IntegrationSettings, Integrator, compute_pdf
 from phasewatch.storage.files import read_frame, read_pattern, write_pattern
-from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 
-from benchmarks.speed._timing import Row, best_of
+from benchmarks.speed._scenes import scene
+from benchmarks.speed._timing import Row, best_of, phasewatch, run
 
 MINIMAL_SCRIPT = """
 import sys, fabio, pyFAI
@@ -22,20 +20,6 @@ ai = pyFAI.load("a.poni")
 for name in sys.argv[1:]:
     ai.integrate1d(fabio.open(name).data, 1500, unit="q_A^-1", filename="theirs.xy")
 """
-
-
-def scene(detector="Perkin", dtype=np.uint16, centre=0.5, tilt=0.0):
-    """A geometry and a noisy frame of rings, with its gaps marked as the detector marks them."""
-    detector = pyFAI.detector_factory(detector)
-    height, width = np.multiply(detector.shape, detector.pixel1)
-    place = width / 2, centre * height, centre * width, tilt, tilt / 2
-    ai = AzimuthalIntegrator(*place, detector=detector, wavelength=2e-11)
-    light = 100 + 3000 * np.sin(2 * ai.center_array(unit="q_A^-1").astype(np.float32)) ** 64
-    noise = np.random.default_rng(0).standard_normal(light.shape, np.float32)
-    frame = (light + np.sqrt(light) * noise).astype(dtype)
-    if detector.mask is not None:
-        frame[detector.mask != 0] = np.array(-1).astype(dtype)
-    return ai, frame
 
 
 def integration(what, target, ai, frame, bins=1500, dark=None):
@@ -91,24 +75,16 @@ def commands(ai, frame, folder):
         best_of(lambda: fabio.open(folder / "a.tif").data, inner=5),
     )
 
-    def timed(*command):
-        return best_of(
-            lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True), 2
-        )
-
-    phasewatch = Path(sys.executable).with_name("phasewatch")
+    options = "--poni", "a.poni", "--bins", 1500, "-o", "out"
     for what, count, target in (("one frame, second use", 1, 1.25), ("100 frames", 100, 2)):
         files = ["a.tif"] * count
-        yield Row(
-            f"`phasewatch integrate`, {what}",
-            timed(
-                phasewatch, "integrate", *files, "--poni", "a.poni", "--bins", "1500", "-o", "out"
-            ),
-            "a minimal pyFAI script",
-            timed(sys.executable, "-c", MINIMAL_SCRIPT, *files),
-            target,
-        )
-    yield Row("`phasewatch pdf`", timed(phasewatch, "pdf", "out/a.xye", "--composition", "Ni"))
+        ours, memory = phasewatch("integrate", *files, *options, cwd=folder, repeats=3)
+        theirs, _ = run(sys.executable, "-c", MINIMAL_SCRIPT, *files, cwd=folder, repeats=3)
+        yield Row(f"`integrate`, {what}", ours, "a minimal pyFAI script", theirs, target, memory)
+    more, memory = phasewatch("integrate", *10 * files, *options, cwd=folder)
+    yield Row("`integrate`, 1,000 frames", more, "11 times 100 frames", 11 * ours, 1, memory)
+    ours, memory = phasewatch("pdf", "out/a.xye", "--composition", "Ni", cwd=folder, repeats=3)
+    yield Row("`pdf`", ours, memory=memory)
 
 
 def integrations() -> Iterator[Row]:

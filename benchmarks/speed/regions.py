@@ -1,7 +1,5 @@
 """Dissimilarity matrices, maps and the agent, on simulated wafers."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +11,7 @@ from phasewatch.analysis import dissimilarity_matrix
 from phasewatch.analysis.regions import map_spread
 from phasewatch.simulators import simulate_wafer
 
-from benchmarks.speed._timing import Row, best_of
+from benchmarks.speed._timing import Row, best_of, phasewatch
 
 REACH = 30
 
@@ -41,11 +39,9 @@ def _suggestion(measured, count):
     return Row(what, seconds, "a second", 1.0, 1)
 
 
-def _command(*arguments):
-    start = time.perf_counter()
-    program = Path(sys.executable).with_name("phasewatch")
-    subprocess.run([program, *map(str, arguments), "--json"], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+def _command(what, *arguments):
+    seconds, memory = phasewatch(*arguments, "--json")
+    return Row(what, seconds, memory=memory)
 
 
 def rows():
@@ -59,9 +55,7 @@ def rows():
             arrays = {"x": wafer.x, "intensity": wafer.intensity, "xy": wafer.points.xy}
             np.savez(path, **arrays, composition=wafer.points.composition, x_unit="q_A^-1")
             yield Row(f"map_spread, {count:,} points", best_of(lambda w=wafer: map_spread(w), 2))
-            yield Row(f"`map`, {count:,} points", _command("map", path))
-            budget = count // 10
-            yield Row(
-                f"`explore`, {budget} of {count:,} points",
-                _command("explore", path, "--budget", budget),
-            )
+            yield _command(f"`map`, {count:,} points", "map", path)
+            for budget in (50, 500) if count > 500 else (50,):
+                what = f"`explore`, {budget} of {count:,} points"
+                yield _command(what, "explore", path, "--budget", budget)

@@ -1,14 +1,11 @@
 """`reprocess` on one worker and on two, and `replay` beside it, as commands."""
 
 import os
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed._timing import Row
+from benchmarks.speed._timing import Row, phasewatch
 
 FRAMES = 500
 RUNS = 10
@@ -37,32 +34,24 @@ def archive(folder: Path) -> None:
         (folder / f"{scan_id}.msgpack").write_bytes(packed)
 
 
-def seconds(folder: Path, cores: int, *arguments: object) -> float:
+def command(folder: Path, cores: int, *arguments: object) -> tuple[float, float]:
     """A whole command into a new store, its Tiled server included, on this many cores."""
-    allowed = sorted(os.sched_getaffinity(0))[:cores]
     with TemporaryDirectory(dir=folder) as store:
-        command = [Path(sys.executable).with_name("phasewatch"), *arguments, "--store", store]
-        began = time.perf_counter()
-        subprocess.run(
-            [*map(str, command), "--profile", "powder"],
-            check=True,
-            capture_output=True,
-            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
-        )
-        return time.perf_counter() - began
+        return phasewatch(*arguments, folder, "--store", store, "--profile", "powder", cores=cores)
 
 
 def rows() -> Iterator[Row]:
+    size = f"{FRAMES} frames of 1024²"
     with TemporaryDirectory() as name:
         folder = Path(name)
         archive(folder)
-        seconds(folder, 2, "replay", folder)  # Fills the caches of kernels and matrices.
-        replay = seconds(folder, 2, "replay", folder)
-        single = seconds(folder, 2, "reprocess", folder, "--where", "scan_id=1")
-        one = seconds(folder, 1, "reprocess", folder, "--workers", 1)
-        two = seconds(folder, 2, "reprocess", folder, "--workers", 2)
-    size = f"{FRAMES} frames of 1024²"
-    yield Row(f"`replay`, {size}, phases", replay)
-    yield Row(f"`reprocess`, one run of {size}", single)
-    yield Row(f"`reprocess`, {RUNS} such runs", two, "11 times one run", 11 * single, 1)
+        os.sync()  # Or the disk would take a core from the first commands.
+        command(folder, 2, "replay")  # Fills the caches of kernels and matrices.
+        replay, memory = command(folder, 2, "replay")
+        yield Row(f"`replay`, {size}, phases", replay, memory=memory)
+        single, memory = command(folder, 2, "reprocess", "--where", "scan_id=1")
+        yield Row(f"`reprocess`, one run of {size}", single, memory=memory)
+        one, _ = command(folder, 1, "reprocess", "--workers", 1)
+        two, memory = command(folder, 2, "reprocess", "--workers", 2)
+    yield Row(f"`reprocess`, {RUNS} such runs", two, "11 times one run", 11 * single, 1, memory)
     yield Row("the same, two workers", two, "one worker on one core", one, 1.7)

@@ -14,13 +14,11 @@ from ...analysis import PDF, InputError, Pattern
 from .._schema import data_key
 from ..files import (
     count_frames,
-    files_of_kind,
-    is_correction,
     is_dark,
     named_temperatures,
-    natural_order,
     read_pattern,
     read_pdf,
+    scans_of_kind,
 )
 from ._archive import ArchivedRun, Document, Documents
 from ._curves import curve_metadata, curve_readings
@@ -77,22 +75,15 @@ def run_of_files(
 
 
 def _choose(files: Sequence[Path]) -> tuple[str, list[Path]]:
-    """Exports keep a scan in several forms side by side, so each name counts once a kind."""
-    kinds: dict[str, dict[Path, Path]] = {k: {} for k in ("frames", "patterns", "G(r)", "tables")}
-    for kind, named in kinds.items():
-        for path in files_of_kind(kind, files):
-            named.setdefault(path.with_suffix(""), path)
-    frames = {name: path for name, path in kinds["frames"].items() if not is_correction(path)}
-    # An Eiger's master file links to the data files beside it.
-    masters = tuple(name.name[:-6] + "data_" for name in frames if name.name.endswith("_master"))
-    kinds["frames"] = {name: p for name, p in frames.items() if not name.name.startswith(masters)}
+    """The commonest kind of data, and its files."""
+    kinds = {k: scans_of_kind(k, files) for k in ("frames", "patterns", "G(r)", "tables")}
     kind = max(kinds, key=lambda kind: len(kinds[kind]))
     if not kinds[kind]:
         raise InputError(
             f"{files[0].parent} holds no frames, patterns, G(r) or Bluesky documents; "
             "name the folder that the data files are directly in"
         )
-    return kind, natural_order(list(kinds[kind].values()))
+    return kind, kinds[kind]
 
 
 def _first_readable(paths: list[Path], read: Callable[[Path], Any]) -> Pattern | PDF:

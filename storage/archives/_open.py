@@ -84,7 +84,9 @@ def _mongo(address: str) -> Iterator[Archive]:
         from databroker.mongo_normalized import MongoAdapter
         from pymongo.errors import PyMongoError
     except ImportError:
-        raise InputError("reading MongoDB needs the extra phasewatch[databroker]") from None
+        raise InputError(
+            'MongoDB needs databroker; in the clone, pip install ".[databroker]"'
+        ) from None
     # The address may hold a password, and the driver's errors may quote it.
     name = "MongoDB at " + address.partition("://")[2].rpartition("@")[2].partition("?")[0]
     try:

@@ -17,14 +17,41 @@ from ._stacks import Stack, check_shape, stack_of
 _MOST_HEADER_BYTES = 1 << 18
 
 
+class FrameFile:
+    """An open file of one image or many. Only one thread at a time may use it."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._name, _, dataset = (
+            (str(path), "", "") if Path(path).exists() else str(path).partition("::")
+        )
+        with Path(self._name).open("rb") as file:
+            magic = file.read(8)
+        with _explained(self._name), contextlib.ExitStack() as opened:
+            self._stack = opened.enter_context(_open(self._name, dataset, magic))
+            if not self._stack.frames:
+                raise EOFError("it holds no frame")
+            self.close = opened.pop_all().close
+
+    def __len__(self) -> int:
+        return self._stack.frames
+
+    def read(self, index: int) -> np.ndarray:
+        """The image at `index`, counted from 0."""
+        if not 0 <= index < len(self):
+            raise InputError(f"{self._name} has no frame {index}; it holds {len(self)}")
+        with _explained(self._name):
+            array = self._stack.read(index)
+        if array.ndim != 2 or array.dtype.kind not in "biuf":
+            raise InputError(f"{self._name} is not a detector image; give one of plain counts")
+        return array
+
+
 def read_frame(path: str | os.PathLike[str], index: int | None = None) -> np.ndarray:
     """Read a file's only image, or the one at `index`, counted from 0."""
-    with _open(path) as stack:
-        if index is None and stack.frames > 1:
-            raise InputError(f"{path} holds {stack.frames} frames; give a file with one")
-        if not 0 <= (index or 0) < stack.frames:
-            raise InputError(f"{path} has no frame {index}; it holds {stack.frames}")
-        return _image(stack.read(index or 0), path)
+    with contextlib.closing(FrameFile(path)) as file:
+        if index is None and len(file) > 1:
+            raise InputError(f"{path} holds {len(file)} frames; give a file with one")
+        return file.read(index or 0)
 
 
 def read_dark(path: str | os.PathLike[str]) -> np.ndarray:
@@ -39,45 +66,34 @@ def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
 
 def iter_frames(path: str | os.PathLike[str]) -> Iterator[np.ndarray]:
     """Yield a file's images one at a time."""
-    with _open(path) as stack:
-        for index in range(stack.frames):
-            yield _image(stack.read(index), path)
+    with contextlib.closing(FrameFile(path)) as file:
+        yield from map(file.read, range(len(file)))
 
 
 def count_frames(path: str | os.PathLike[str]) -> int:
     """Return how many images a file holds, from its headers."""
-    with _open(path) as stack:
-        return stack.frames
+    with contextlib.closing(FrameFile(path)) as file:
+        return len(file)
 
 
-def _image(array: np.ndarray, path: object) -> np.ndarray:
-    if array.ndim != 2 or array.dtype.kind not in "biuf":
-        raise InputError(f"{path} is not a detector image; give one of plain counts")
-    return array
+def _open(name: str, dataset: str, magic: bytes) -> contextlib.AbstractContextManager[Stack]:
+    if magic[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
+        return _open_tiff(name)
+    if magic.startswith(b"\x89HDF"):
+        from ._hdf5 import open_hdf5
+
+        return open_hdf5(name, dataset)
+    if magic.startswith(b"\x93NUMPY"):
+        return contextlib.nullcontext(stack_of([np.load(name, mmap_mode="r")], name))
+    if magic.startswith(b"###CBF") or name.lower().endswith(".cbf"):
+        return contextlib.nullcontext(stack_of([_read_cbf(name)], name))
+    return _open_with_fabio(name)
 
 
 @contextlib.contextmanager
-def _open(path: str | os.PathLike[str]) -> Iterator[Stack]:
-    name, _, dataset = (str(path), "", "") if Path(path).exists() else str(path).partition("::")
-    with Path(name).open("rb") as file:
-        magic = file.read(8)
+def _explained(name: str) -> Iterator[None]:
     try:
-        if magic[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
-            opened = _open_tiff(name)
-        elif magic.startswith(b"\x89HDF"):
-            from ._hdf5 import open_hdf5
-
-            opened = open_hdf5(name, dataset)
-        elif magic.startswith(b"\x93NUMPY"):
-            opened = contextlib.nullcontext(stack_of([np.load(name, mmap_mode="r")], name))
-        elif magic.startswith(b"###CBF") or name.lower().endswith(".cbf"):
-            opened = contextlib.nullcontext(stack_of([_read_cbf(name)], name))
-        else:
-            opened = _open_with_fabio(name)
-        with opened as stack:
-            if not stack.frames:
-                raise EOFError("it holds no frame")
-            yield stack
+        yield
     except InputError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file

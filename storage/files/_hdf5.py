@@ -1,4 +1,4 @@
-"""Find the frames in an HDF5 or NeXus file."""
+"""The frames in an HDF5 or NeXus file."""
 
 import contextlib
 import math
@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 import h5py
 import hdf5plugin  # noqa: F401  (registers the detectors' compression filters)
+import numpy as np
 
 from ...analysis import InputError
-from ._stacks import Stack, stack_of
+from ._stacks import Stack, check_shape, stack_of
 
 MIN_SIDE = 16
 
@@ -22,10 +23,28 @@ def open_hdf5(path: str, name: str) -> Iterator[Stack]:
         yield stack_of(parts, path)
 
 
+class GrowingDataset:
+    """An open dataset of frames or readings, to which a detector may still be adding rows."""
+
+    def __init__(self, path: str, name: str) -> None:
+        with contextlib.ExitStack() as opened:
+            self._dataset = _named(opened.enter_context(h5py.File(path, "r", swmr=True)), name)
+            check_shape(self._dataset.shape[1:], path)
+            self._path, self.close = path, opened.pop_all().close
+
+    def read(self, index: int) -> np.ndarray:
+        """The row at `index`, counted from 0."""
+        if index >= len(self._dataset):
+            self._dataset.refresh()
+        if index >= len(self._dataset):
+            raise InputError(f"{self._path} ends before frame {index}; check the detector's writer")
+        return np.asarray(self._dataset[index])
+
+
 def _named(file: h5py.File, name: str) -> h5py.Dataset:
     dataset = file.get(name)
     if not isinstance(dataset, h5py.Dataset):
-        raise InputError(f"{file.filename} has no dataset {name}; check the name after ::")
+        raise InputError(f"{file.filename} has no dataset {name}; check its name")
     return dataset
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ...analysis import InputError
+
 # Where a folder has a scan in several forms, the earliest here is taken.
 _SUFFIXES = {
     "frames": ".tif .tiff .cbf .edf .h5 .hdf5 .hdf .nxs .mar3450 .mar2300 .mccd .img .sfrm .npy",
@@ -21,6 +23,40 @@ _TEMPERATURE = re.compile(
 )
 _DARK = re.compile(r"(?<![a-z])(?<!no[_ -])darks?(?:frame|field)?(?![a-z]|[_ -](?:sub|cor|rem))")
 _MASK = re.compile(r"(?<![a-z])(?:mask|flat|flatfield)(?![a-z])")
+
+
+def data_files(paths: Iterable[Path], *kinds: str) -> list[Path]:
+    """The paths, with each folder replaced by the scans in it, in natural order.
+
+    Of "frames", "patterns", "G(r)" and "tables", the first of `kinds` that it has is taken.
+    """
+    found = []
+    for path in paths:
+        if not path.is_dir():
+            found.append(path)
+            continue
+        inside = [file for file in path.iterdir() if file.is_file()]
+        scans = next(filter(None, (scans_of_kind(kind, inside) for kind in kinds)), None)
+        if not scans:
+            raise InputError(f"{path} holds no {kinds[0]}; name the files, or their folder")
+        found += [scan for scan in scans if kinds[0] != "frames" or not is_dark(scan)] or scans
+    return found
+
+
+def scans_of_kind(kind: str, paths: Iterable[Path]) -> list[Path]:
+    """One file for each scan, in natural order. Exports keep a scan in several forms."""
+    named: dict[Path, Path] = {}
+    for path in files_of_kind(kind, paths):
+        named.setdefault(path.with_suffix(""), path)
+    if kind == "frames":
+        # An Eiger's master file links to the data files beside it.
+        parts = tuple(stem.name[:-6] + "data_" for stem in named if stem.name.endswith("_master"))
+        named = {
+            stem: path
+            for stem, path in named.items()
+            if not (stem.name.startswith(parts) or _MASK.search(stem.name.lower()))
+        }
+    return natural_order(list(named.values()))
 
 
 def files_of_kind(kind: str, paths: Iterable[Path]) -> list[Path]:
@@ -61,8 +97,3 @@ def named_temperatures(paths: Sequence[Path]) -> tuple[list[float], str] | None:
 def is_dark(path: Path) -> bool:
     """As in Ni_dark_frame, but not Ni_dark_subtracted."""
     return bool(_DARK.search(path.stem.lower()))
-
-
-def is_correction(path: Path) -> bool:
-    """A mask or a flat field."""
-    return bool(_MASK.search(path.stem.lower()))

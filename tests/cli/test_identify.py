@@ -69,3 +69,14 @@ def test_own_cifs_become_a_bundle_that_identify_takes(run, tmp_path):
         ["NiO"],
         True,
     )
+
+
+def test_a_folder_gives_each_scan_once_in_natural_order(run, tmp_path):
+    (tmp_path / "scans").mkdir()
+    assert "holds no patterns" in run("identify scans")[2]
+    for name in ("a_10.xy", "a_2.xy", "a_2.chi", "a_1.xy", "README.txt", "._a_1.xy"):
+        (tmp_path / "scans" / name).write_bytes((tmp_path / "mix [1].xy").read_bytes())
+    status, out, _ = run("identify scans --unit q_A^-1 --json")
+    records = list(map(json.loads, out.splitlines()))
+    assert (status, [r["file"] for r in records]) == (0, [f"scans/a_{n}.xy" for n in (1, 2, 10)])
+    assert records[0]["phases"] == records[1]["phases"] == records[2]["phases"]

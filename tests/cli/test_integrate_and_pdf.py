@@ -68,3 +68,9 @@ def test_a_batch_goes_on_past_bad_files_and_overwrites_nothing(run, tmp_path):
 def test_bad_input_is_one_sentence(run, line, cause):
     status, _, err = run(line)
     assert status == 1 and cause in err and len(err.splitlines()) == 1
+
+
+def test_a_folders_dark_and_mask_are_not_integrated(run, tmp_path):
+    np.save("mask.npy", np.zeros((200, 200)))
+    status, out, _ = run("integrate . --poni a.poni -o out --json")
+    assert (status, json.loads(out)["output"]) == (0, "out/a.xye")

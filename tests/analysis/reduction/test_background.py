@@ -35,6 +35,18 @@ def test_the_automatic_scale_leaves_the_solute(rng, scale):
     np.testing.assert_allclose(done.pattern.sigma, 0.5 * np.hypot(1, done.scale))
 
 
+@pytest.mark.parametrize("strength", [10, 30, 100])
+def test_a_solute_that_drowns_the_solvent_leaves_the_scale_to_the_flux(rng, strength):
+    pattern = measured(2 * (SOLVENT + strength * SOLUTE), rng)
+    assert subtract_background(pattern, measured(SOLVENT, rng), AUTO, flux_ratio=2).scale == 2
+
+
+def test_the_automatic_scale_overrules_a_wrong_flux(rng):
+    pattern = measured(2 * (SOLVENT + SOLUTE), rng)
+    done = subtract_background(pattern, measured(SOLVENT, rng), AUTO, flux_ratio=1)
+    assert done.scale == pytest.approx(2, rel=0.025)
+
+
 def test_a_smooth_background_is_scaled_to_the_floor_between_peaks(rng):
     blank = 500 * np.exp(-Q / 8)
     peaks = 5000 * np.exp(-(((Q % 2 - 1) / 0.05) ** 2))

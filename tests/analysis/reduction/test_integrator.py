@@ -231,8 +231,13 @@ def test_threads_change_nothing(ai, rng):
         np.testing.assert_array_equal(reduced.preview, alone.preview)
 
 
-def test_torch_gives_the_same_answers(ai, frame, rng):
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_torch_gives_the_same_answers(ai, frame, rng, device):
+    import torch
     from phasewatch.analysis.reduction._torch import TorchSums
+
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
 
     frame[frame > 3000] = 65535
     frame[50, 50] = 30_000
@@ -243,7 +248,7 @@ def test_torch_gives_the_same_answers(ai, frame, rng):
     }
     integrate = Integrator(ai, frame.shape, **options)
     expected = integrate.reduce(frame, dark)
-    integrate._sum = TorchSums(integrate._matrix, "cpu")
+    integrate._sum = TorchSums(integrate._matrix, device)
     found = integrate.reduce(frame, dark)
     np.testing.assert_allclose(found.pattern.intensity, expected.pattern.intensity, rtol=1e-6)
     np.testing.assert_allclose(found.pattern.sigma, expected.pattern.sigma, rtol=1e-4)

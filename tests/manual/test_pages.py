@@ -2,27 +2,20 @@
 
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 from phasewatch.profiles import load_profile
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    pattern = rf"(<!-- not run -->\n)?```{language}\n(.*?)```"
-    return re.findall(pattern, page.read_text(), re.DOTALL)
+from tests.manual.pages import PAGES, ROOT, blocks
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
-    for not_run, source in blocks(page, "python"):
+    for needs, source in blocks(page, "python"):
         code = compile(source, str(page), "exec")
-        if not not_run:
+        if not needs:
             exec(code, names)
 
 

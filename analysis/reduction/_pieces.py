@@ -7,17 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import numba
-
 T = TypeVar("T")
 MAX_PIECES = 16
-
-
-def default_threads() -> int:
-    """One a core, within the limits that a scheduler such as Dask sets in the environment."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore
-    return max(1, min(cores, 8, int(limit) if limit.isdigit() else cores))
 
 
 def row_pieces(shape: tuple[int, ...], step: int = 1) -> list[tuple[int, int]]:

@@ -1,0 +1,48 @@
+"""The budget of threads, and independent jobs spread over it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from itertools import islice
+from typing import TypeVar
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+T, R = TypeVar("T"), TypeVar("R")
+
+
+def default_threads() -> int:
+    """One a core, up to 8, within the limits that a scheduler such as Dask sets."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore
+    return max(1, min(cores, 8, int(limit) if limit.isdigit() else cores))
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS's other threads spin when idle, on the cores that ours and the RunEngine need."""
+    return _blas().limit(limits=1)
+
+
+def map_on_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Yield `work(item)` in order, with only a few items in hand at once."""
+    items, threads = iter(items), default_threads()
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        # The first goes alone, since it loads what all the others need.
+        yield from map(work, islice(items, 1))
+        running: deque[Future[R]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="blas")
