@@ -25,13 +25,18 @@ class Crew:
     """Starts them, says how far they have come, and stops them without losing anything."""
 
     def __init__(
-        self, profile: Profile, label: str, journal: Path | None, earlier: Earlier | None
+        self,
+        profile: Profile,
+        label: str,
+        journal: Path | None,
+        earlier: Earlier | None,
+        upload_every: float,
     ) -> None:
         settings = profile.store
         self.store = Store(settings.url or settings.folder, settings.key_variable)
         self.health = Health()
         self.intake = Intake(self.health)
-        self._uploader = Uploader(self.store, self.health)
+        self._uploader = Uploader(self.store, self.health, upload_every)
         self.worker = Worker(profile, label, self.intake, self._uploader, self.health)
         self._journal_name = (
             f"{re.sub(r'[^A-Za-z0-9_-]', '_', profile.name)}-{digest([settings.url, label])[:6]}"

@@ -27,6 +27,7 @@ class LiveAnalysis:
     when standard output is a terminal. With a `label`, a raw run's results always get the same
     uid, so that analysing it again adds only the rows that Tiled lacks. `journal` is another
     folder for the journal, and `earlier` an archive to find dark and background runs in.
+    Results go to Tiled every `upload_every` seconds, and when a run ends.
     """
 
     def __init__(
@@ -37,10 +38,11 @@ class LiveAnalysis:
         label: str = "",
         journal: Path | None = None,
         earlier: Earlier | None = None,
+        upload_every: float = 0.6,
     ) -> None:
         if not isinstance(profile, Profile):
             raise InputError("LiveAnalysis takes a profile; make one with load_profile(...)")
-        self._crew = Crew(profile, label, journal, earlier)
+        self._crew = Crew(profile, label, journal, earlier, upload_every)
         self._worker = self._crew.worker
         if sys.stdout.isatty() if table is None else table:
             self.subscribe(LiveTable())

@@ -9,23 +9,22 @@ from cachetools import LRUCache
 from ..storage import Journal, RunWriter, Store
 from ._health import Health
 
-_EVERY = 0.6  # A flush is a dozen requests whatever its size, so it pays to gather rows.
-_LONGEST_PAUSE = 5.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.6, 5.0  # before trying again
 
 
 class Uploader:
     """Stores the journal's rows, oldest first, and trims those that Tiled has."""
 
-    def __init__(self, store: Store, health: Health) -> None:
+    def __init__(self, store: Store, health: Health, every: float) -> None:
         self.rows_waiting = threading.Event()
         self.hurry = threading.Event()
         """Set by someone who is waiting for the last rows."""
         self.stored = 0
-        self._store, self._health = store, health
+        self._store, self._health, self._every = store, health, every
         self._writers: LRUCache[str, RunWriter] = LRUCache(64)
 
     def run(self, journal: Journal, notify: Callable[[], None]) -> None:
-        closing, pause = self._health.closing, _EVERY
+        closing, pause = self._health.closing, _SHORTEST_PAUSE
         self.rows_waiting.set()
         while self.rows_waiting.wait() and not closing.is_set():
             self.rows_waiting.clear()
@@ -44,9 +43,10 @@ class Uploader:
                 continue
             self._health.clear("Tiled")
             notify()
-            # Results that are seconds late already lose little by waiting for a larger batch.
-            pause = _EVERY
-            self.hurry.wait(max(_EVERY, min(self._health.lag, 5.0)) - (time.monotonic() - began))
+            # A flush is a dozen requests whatever its size, so it pays to gather rows. Results
+            # that are seconds late already lose little by waiting for more.
+            pause, every = _SHORTEST_PAUSE, max(self._every, min(self._health.lag, 5.0))
+            self.hurry.wait(every - (time.monotonic() - began))
 
     def _flush(self, journal: Journal) -> None:
         client = self._store.reach()

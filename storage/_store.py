@@ -35,6 +35,11 @@ class Store:
         self._client: Any = None
         self._lock = threading.RLock()
 
+    @property
+    def key(self) -> str | None:
+        """The server's API key."""
+        return os.environ.get(self._key_variable) if self._remote else self._key
+
     def start(self) -> None:
         """Launch the embedded server, if there is to be one, without waiting for it."""
         with self._lock:
@@ -58,7 +63,7 @@ class Store:
     def address(self) -> tuple[str, str | None]:
         """The server's URL and key, once it is up."""
         if self._remote:
-            return self.location, os.environ.get(self._key_variable)
+            return self.location, self.key
         with self._lock:
             self.start()
             if not self._url:
@@ -97,7 +102,7 @@ class Store:
         if isinstance(error, InputError):
             return str(error)
         cause = f"HTTP {code}" if code else f"{type(error).__name__}: {error}"
-        cause = cause.replace(os.environ.get(self._key_variable) or self._key, "(key)")
+        cause = cause.replace(self.key or self._key, "(key)")
         return f"Tiled at {self.location} cannot be used ({cause}); check the server and its disk"
 
     def close(self) -> None:

@@ -26,7 +26,7 @@ def store_table(store: str | Path | None) -> dict[str, Any]:
 
 @contextmanager
 def analysis_of(
-    archive: Archive | None, profile: Profile, label: str = ""
+    archive: Archive | None, profile: Profile, **options: Any
 ) -> Iterator["callbacks.LiveAnalysis"]:
     """An analysis that takes darks and backgrounds from the archive, and from nowhere else."""
     # An archive's files are not late, and its runs have no gaps to fill.
@@ -35,7 +35,7 @@ def analysis_of(
     with (
         TemporaryDirectory(prefix="phasewatch-") as journal,
         callbacks.LiveAnalysis(
-            profile, table=False, label=label, journal=Path(journal), earlier=archive
+            profile, table=False, journal=Path(journal), earlier=archive, **options
         ) as analysis,
     ):
         yield analysis
@@ -51,11 +51,16 @@ def paced(analysis: "callbacks.LiveAnalysis") -> Callable[[str, Mapping[str, Any
         count += 1
         size += sum(map(_bytes_in, doc.get("data", {}).values()))
         if count >= _MOST_WAITING or size >= _MOST_WAITING_BYTES:
-            while (now := analysis.progress()).backlog > count and not now.problems:
-                time.sleep(0.02)
+            catch_up(analysis, count)
             count = size = 0
 
     return take
+
+
+def catch_up(analysis: "callbacks.LiveAnalysis", backlog: int = 0) -> None:
+    """Wait until no more than so many documents are left to analyse, or there is a problem."""
+    while (now := analysis.progress()).backlog > backlog and not now.problems:
+        time.sleep(0.02)
 
 
 def _bytes_in(value: Any) -> int:

@@ -1,6 +1,7 @@
 """One run's reprocessing, as a Dask worker does it."""
 
 import hashlib
+import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -13,7 +14,10 @@ from ..analysis import Analyser, describe, digest
 from ..profiles import Profile
 from ..storage import open_store, results_of
 from ..storage.archives import Archive, open_archive
-from ._archived import analysis_of, finish, paced
+from ._archived import analysis_of, catch_up, finish, paced
+
+_UPLOAD_EVERY = 10.0  # Seconds. Nobody is watching, and each upload costs the server the same.
+_LAST_UPLOAD = threading.Lock()  # One at a time, so that a slow server holds the worker back.
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ class _Bench:
 def reprocess_run(task: Task, start: Mapping[str, Any]) -> Reprocessed:
     """Analyse the run from its first frame, and store the rows that Tiled lacks."""
     import dask.config
+    from distributed import secede
 
     # Tiled's client reads through Dask, and would wait for the very worker that it is running on.
     dask.config.set(scheduler="synchronous")
@@ -83,11 +88,15 @@ def reprocess_run(task: Task, start: Mapping[str, Any]) -> Reprocessed:
         stored = _stored(bench, start)
         if stored and all(run.metadata.get("stop") for run in stored):
             return _outcome(start, "already done", stored)
-        with analysis_of(bench.archive, task.profile, label=bench.label) as analysis:
+        options = {"label": bench.label, "upload_every": _UPLOAD_EVERY}
+        with analysis_of(bench.archive, task.profile, **options) as analysis:
             take = paced(analysis)
             for name, doc in bench.archive.documents(start["uid"]):
                 take(name, doc)
-            finish(analysis)
+            catch_up(analysis)
+            with _LAST_UPLOAD:
+                secede()  # The worker begins its next run while Tiled takes this one's last rows.
+                finish(analysis)
         if not (stored := _stored(bench, start)):
             return Reprocessed.of(start, "no data")
         ended = all(run.metadata.get("stop") for run in stored)

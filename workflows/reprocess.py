@@ -1,11 +1,9 @@
 """Apply a new profile or bundle to archived runs, a run to a Dask worker."""
 
-import logging
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..analysis import InputError, OnProgress, describe, ignore_progress
@@ -16,7 +14,6 @@ from ._archived import store_table
 from ._reprocess_run import Reprocessed, Task, reprocess_run
 
 _STORE_KEY, _SOURCE_KEY = "PHASEWATCH_STORE_KEY", "PHASEWATCH_SOURCE_KEY"
-_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
 def reprocess(
@@ -55,10 +52,8 @@ def reprocess(
         place = settings.store.url or settings.store.folder
         results = stack.enter_context(closing(Store(place, settings.store.key_variable)))
         results.start()
-        try:
-            import distributed  # noqa: F401  (now, while the server starts)
-        except ImportError:
-            raise InputError('reprocess needs Dask; in the clone, pip install ".[dask]"') from None
+        from ._cluster import local_cluster, remote_cluster  # now, while the server starts
+
         # One server for each folder, which all the workers share.
         keys: dict[str, str | None] = {}
         if embedded:
@@ -72,14 +67,18 @@ def reprocess(
             key_variable = _SOURCE_KEY
         else:
             starts = _choose(source, queries, key_variable)
-        if not settings.store.url:
-            url, keys[_STORE_KEY] = results.address()
-            served = settings.store.model_copy(update={"url": url, "key_variable": _STORE_KEY})
-            settings = settings.model_copy(update={"store": served})
-        else:
+        if settings.store.url:
             results.reach()
-        count = min(workers or _cores(), len(starts))
-        client = stack.enter_context(_cluster(scheduler, count, keys))
+        else:
+            keys[_STORE_KEY] = results.key
+        client = stack.enter_context(
+            remote_cluster(scheduler) if scheduler else local_cluster(workers, len(starts), keys)
+        )
+        if not settings.store.url:
+            served = {"url": results.address()[0], "key_variable": _STORE_KEY}
+            settings = settings.model_copy(
+                update={"store": settings.store.model_copy(update=served)}
+            )
         task = Task(uuid.uuid4().hex, source, key_variable, settings, label)
         return _gather(client, task, starts, progress)
 
@@ -93,51 +92,6 @@ def _choose(source: Any, queries: list[Any], key_variable: str) -> list[dict[str
     if starts[0].get("plan_name") == "files":
         raise InputError(f"{archive.name} holds loose files and no runs; use replay for those")
     return starts
-
-
-def _cores() -> int:
-    from dask.system import CPU_COUNT
-
-    return CPU_COUNT
-
-
-@contextmanager
-def _cluster(scheduler: str | None, workers: int, keys: dict[str, Any]) -> Iterator[Any]:
-    import dask.config
-    from distributed import Client, LocalCluster
-
-    if scheduler:
-        try:
-            client = Client(scheduler, timeout=10, set_as_default=False)
-        except OSError:
-            raise InputError(
-                f"no Dask scheduler answers at {scheduler}; check the address"
-            ) from None
-        with client:
-            yield client
-        return
-    with (
-        # Dask's profiler samples every thread's stack, which can deadlock Python before 3.11.9.
-        dask.config.set({"distributed.worker.profile.enabled": False}),
-        TemporaryDirectory(prefix="phasewatch-") as scratch,
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            security=True,  # Otherwise anyone on this machine could run code in the workers.
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            local_directory=scratch,
-            memory_limit=0,
-            # On Ctrl-C a worker just ends, with no traceback. Its run resumes from Tiled.
-            preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_DFL)"],
-            silence_logs=logging.CRITICAL,
-            # A killed worker cannot remove its journal, so that goes where we can.
-            env={**keys, **dict.fromkeys(_THREADS, "1"), "TMPDIR": scratch},
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def _gather(

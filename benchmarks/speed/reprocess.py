@@ -51,7 +51,9 @@ def rows() -> Iterator[Row]:
         yield Row(f"`replay`, {size}, phases", replay, memory=memory)
         single, memory = command(folder, 2, "reprocess", "--where", "scan_id=1")
         yield Row(f"`reprocess`, one run of {size}", single, memory=memory)
-        one, _ = command(folder, 1, "reprocess", "--workers", 1)
-        two, memory = command(folder, 2, "reprocess", "--workers", 2)
+        turns = [
+            [command(folder, n, "reprocess", "--workers", n) for n in (1, 2)] for _ in range(3)
+        ]
+        (one, _), (two, memory) = map(min, zip(*turns, strict=True))
     yield Row(f"`reprocess`, {RUNS} such runs", two, "11 times one run", 11 * single, 1, memory)
     yield Row("the same, two workers", two, "one worker on one core", one, 1.7)

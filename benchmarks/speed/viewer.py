@@ -1,7 +1,6 @@
 """The page in headless Chromium, change detection and exports."""
 
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed._timing import Row, best_of
+from benchmarks.speed._timing import PHASEWATCH, Row, best_of, phasewatch
 from tests.viewer.browsing import CHROMIUM, chromium, new_page, wait_for_frame
 from tests.viewer.stored import oxidation, store_run
 
@@ -55,17 +54,13 @@ def _exports(client, runs, folder):
         began = time.perf_counter()
         export(client, uid, folder / "files")
         yield Row(f"export in every format, {frames:,} frames", time.perf_counter() - began)
-    command = [Path(sys.executable).with_name("phasewatch"), "export", runs[100]]
-    began = time.perf_counter()
-    subprocess.run(
-        [*command, "--store", folder / "store"], cwd=folder, check=True, capture_output=True
-    )
-    yield Row("phasewatch export, 100 frames, starting Tiled", time.perf_counter() - began)
+    seconds, memory = phasewatch("export", runs[100], "--store", folder / "store", cwd=folder)
+    yield Row("`export`, 100 frames, starting Tiled", seconds, memory=memory)
 
 
 def _page(analysis, runs, folder):
     """The page's server is its own process, as it is at a beamline."""
-    command = [Path(sys.executable).with_name("phasewatch"), "view", folder / "store"]
+    command = [PHASEWATCH, "view", folder / "store"]
     with subprocess.Popen(
         [*command, "--port=0", "--no-browser"], stdout=subprocess.PIPE, text=True
     ) as server:

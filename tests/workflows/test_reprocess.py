@@ -98,14 +98,13 @@ def test_a_killed_worker_and_ctrl_c_cost_no_frame_and_repeat_none(tiled_url, tmp
 
         def begun():
             found = [run for uid in uids for run in results_of(client, uid)]
-            return [r for r in found if "primary" in r.base and "stop" not in r.metadata]
+            return [r for r in found if "stop" not in r.metadata]
 
         with command(*arguments) as process:
             wait_until(begun, process)
             _, err = press_ctrl_c(process)
         assert (process.returncode, "Traceback" in err) == (130, False), err
-        half_done = sum(len(run.base["primary"]) for run in begun())
-        assert half_done
+        assert begun()
 
         with command(*arguments) as process:
             wait_until(lambda: len([uid for uid in uids if results_of(client, uid)]) == 3, process)
