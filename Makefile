@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Each test process gets one core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+LOWEST := bluesky|event-model|ophyd|pyFAI|tiled
 
-.PHONY: demo test test-slow lint benchmark reference
+.PHONY: demo test test-slow test-lowest lint benchmark reference
 
 demo: .venv/product
 	$(BIN)/phasewatch demo
@@ -13,6 +14,9 @@ test: lint
 
 test-slow: .venv/test
 	$(ONE_THREAD) $(BIN)/python -m pytest -n 2 -m slow
+
+test-lowest: .venv/lowest/installed
+	$(ONE_THREAD) .venv/lowest/bin/python -m pytest -n 2 --dist loadfile
 
 lint: .venv/test
 	$(BIN)/ruff check .
@@ -33,4 +37,11 @@ reference: .venv/product
 
 .venv/test .venv/benchmarks: .venv/%: .venv/product
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[test,$*]"
+	touch $@
+
+.venv/lowest/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	grep -Ev '^($(LOWEST))==' constraints.txt > $(@D)/pins.txt
+	sed -En 's/^ +"($(LOWEST))(\[.*\])?>=(.*)",/\1==\3/p' pyproject.toml >> $(@D)/pins.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile -c $(@D)/pins.txt -e ".[test]"
 	touch $@

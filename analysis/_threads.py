@@ -12,7 +12,8 @@ from typing import TypeVar
 import numba
 from threadpoolctl import ThreadpoolController
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def default_threads() -> int:

@@ -6,5 +6,4 @@ from ._tables import DetectorFiles as DetectorFiles
 from ._tables import DetectorSettings as DetectorSettings
 from ._tables import KafkaSettings as KafkaSettings
 from ._tables import RawSettings as RawSettings
-from ._tables import TransportSettings as TransportSettings
 from ._tables import ZmqSettings as ZmqSettings

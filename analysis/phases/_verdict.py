@@ -34,6 +34,10 @@ def judge(fit: Fit, followed: Collection[int] = ()) -> Verdict:
     evidence, leftovers = support(fit), leftover_peaks(fit)
     unknown = foreign(fit, leftovers)
     sure = confidence(fit, evidence, unknown[1].max(initial=0))
+    strained = np.array([_is_strained(fit, place, followed) for place in range(len(sure))], bool)
+    if unknown[1].max(initial=0) > _UNKNOWN_HEIGHT:
+        # The library lacks something, so what fits only far strained is likely to stand in for it.
+        sure = np.where(strained, 0, sure)
     named = fit
     for place in np.flatnonzero(sure < 1)[::-1]:
         named = named.without(int(place))
@@ -41,11 +45,14 @@ def judge(fit: Fit, followed: Collection[int] = ()) -> Verdict:
         unknown = foreign(named, leftover_peaks(named))
     unexplained, firm = unknown[0, unknown[1] > _UNKNOWN_HEIGHT].tolist(), set()
     for place in np.flatnonzero(sure >= 1):
-        entry, theta = fit.entries[place], fit.thetas[place]
-        strained = penalty(theta[k.EXPANSION, None], entry.priors[k.EXPANSION, None]) > 5
-        if strained and fit.errors[place] > 0.06 and entry.index not in followed:
+        if strained[place] and fit.errors[place] > 0.06:
             # Far strained and a poor fit too: it may stand in for a relative.
             unexplained.append(float(fit.data.q[np.argmax(fit.curves[place])]))
         elif sure[place] > 2:
-            firm.add(entry.index)
+            firm.add(fit.entries[place].index)
     return Verdict(evidence, sure, firm, leftovers, unexplained)
+
+
+def _is_strained(fit: Fit, place: int, followed: Collection[int]) -> bool:
+    entry, expansion = fit.entries[place], fit.thetas[place, k.EXPANSION, None]
+    return entry.index not in followed and penalty(expansion, entry.priors[k.EXPANSION, None]) > 5

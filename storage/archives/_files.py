@@ -69,7 +69,7 @@ def _records(path: Path, offset: int) -> Iterator[tuple[int, str, Document]]:
                     raise ValueError
                 yield offset, name, doc
                 offset += length
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, RecursionError):
             raise InputError(
                 f"{path} holds something other than plain Bluesky documents at byte {offset}; "
                 "export the run again"

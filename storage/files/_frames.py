@@ -138,8 +138,8 @@ def _read_cbf(path: str) -> np.ndarray:
         raise EOFError("it ends within its header")
     with CbfImage() as image:
         image.read(path, check_MD5=False)
-        stated = image.header.get("Content-MD5")
-        if stated and md5sum(image.cbs[image.start_binary + len(mark) :]).decode() != stated:
+        stated, packed = image.header.get("Content-MD5"), (image.cbs or b"").partition(mark)[2]
+        if stated and md5sum(packed).decode() != stated:
             raise ValueError("its checksum is wrong")
         return image.data
 

@@ -10,7 +10,7 @@ import periodictable
 from periodictable.formulas import formula
 
 from ...analysis import InputError
-from ...analysis.regions import Points
+from ...analysis.regions import MAX_POINTS, Points
 from ..files import COMMENTS, read_table, read_text
 
 # Past curium come "No" and "Es", which head other things.
@@ -38,11 +38,10 @@ def read_points(path: str | os.PathLike[str]) -> Points:
 
 def read_point_table(path: str | os.PathLike[str]) -> PointTable:
     """Read the points, with the columns that tie them to files."""
-    lines = [
-        (at, line)
-        for at, line in enumerate(read_text(path).splitlines(), 1)
-        if line.strip(' \t,;|"')
-    ]
+    text = read_text(path)
+    if text.count("\n") > 2 * MAX_POINTS:
+        raise InputError(f"{path} has over {MAX_POINTS:,} points; split them")
+    lines = [(at, line) for at, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"')]
     found = find_heading([line for _, line in lines[:200]])
     try:
         return _unnamed(path) if found is None else _named(lines, *found)

@@ -27,10 +27,13 @@ def test_profile_examples(page, tmp_path):
 
 
 def test_links():
-    links = (
-        (p, link) for p in PAGES for link in re.findall(r"\]\((?!http|#)([^)#]+)", p.read_text())
-    )
-    assert not [(page.name, link) for page, link in links if not (page.parent / link).exists()]
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                assert anchor in [re.sub(r"\W+", "-", text) for text in headings], page.name
 
 
 def test_the_reference_is_current():

@@ -190,3 +190,11 @@ def test_a_damaged_or_newer_bundle_is_refused(finder, tmp_path):
 def test_bad_settings_say_what_to_give(settings, message):
     with pytest.raises(InputError, match=message):
         PhaseFinder(PhaseSettings(**settings))
+
+
+def test_a_far_strained_relative_is_not_named_beside_an_unknown(tmp_path):
+    model = str(write_oxides(tmp_path / "cifs", Ba=5.523, Ca=4.81))
+    q = np.linspace(0.5, 7, 1500)
+    ideal = simulate_pattern(q, {"BaO": 0.5, "CaO": 0.5}, model=model)
+    result = PhaseFinder()(Pattern(q, np.random.default_rng(0).poisson(1e4 * ideal + 500) * 1.0))
+    assert (result.phases, result.unknown_phase) == ((), True)
