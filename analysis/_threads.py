@@ -1,6 +1,7 @@
 """The budget of threads, and independent jobs spread over it."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
+_FIRST_CALL = threading.Lock()
 
 
 def default_threads() -> int:
@@ -21,6 +23,17 @@ def default_threads() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     cores = numba.config.NUMBA_NUM_THREADS  # type: ignore
     return max(1, min(cores, 8, int(limit) if limit.isdigit() else cores))
+
+
+def prepare_numba() -> None:
+    """Call this before threads share kernels: numba's first call fails if another's overlaps it."""
+    with _FIRST_CALL:
+        _nothing()
+
+
+@numba.njit(cache=True)
+def _nothing() -> None:
+    pass
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
@@ -31,6 +44,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
 def map_on_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield `work(item)` in order, with only a few items in hand at once."""
     items, threads = iter(items), default_threads()
+    prepare_numba()
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         # The first goes alone, since it loads what all the others need.
         yield from map(work, islice(items, 1))

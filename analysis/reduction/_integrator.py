@@ -12,7 +12,7 @@ import numpy as np
 
 from .._data import Pattern
 from .._errors import InputError
-from .._threads import default_threads
+from .._threads import default_threads, prepare_numba
 from ._cache import cached_matrix
 from ._geometry import Geometry
 from ._kernel import share_out
@@ -64,6 +64,7 @@ class Integrator:
                 f"a frame of shape {tuple(shape)} cannot be integrated; "
                 f"give one image of at most {MAX_PIXELS:,} pixels"
             )
+        prepare_numba()
         self.settings = settings
         self.shape = (int(shape[0]), int(shape[1]))
         self.preview_step = preview_step(self.shape)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from .._threads import default_threads
+from .._threads import default_threads, prepare_numba
 
 LANES = 64
 THREADED_CELLS = 2e8  # about 20 ms of work
@@ -30,6 +30,7 @@ def warped_distances(rows: np.ndarray, columns: np.ndarray | None, reach: int) -
     if out.size * length * (2 * reach + 1) < THREADED_CELLS:
         _fill(*task, 0, 1, out)
     else:
+        prepare_numba()
         threads = default_threads()
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda first: _fill(*task, first, threads, out), range(threads)))

@@ -326,3 +326,14 @@ def test_a_file_named_by_a_calibration_is_read_only_if_allowed(record):
     ):
         with pytest.raises(InputError, match="out of bounds"):
             load_geometry(record | names, refuse)
+
+
+def test_numba_is_set_up_before_threads_share_a_frame(ai, frame, tmp_path):
+    """Its set-up is not safe for threads, and failed one first frame in sixty."""
+    ai.save(tmp_path / "a.poni")
+    Integrator(tmp_path / "a.poni", frame.shape)  # With its matrix cached, no kernel is needed.
+    script = (
+        "import sys; from phasewatch.analysis import Integrator;"
+        f"Integrator('a.poni', {frame.shape}); assert 'numba.np.npyimpl' in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
