@@ -56,7 +56,7 @@ def main() -> None:
     """Run the command line."""
     for name in ("tifffile", "fabio", "silx"):  # They would add lines to our one-sentence errors.
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    gc.set_threshold(50_000)  # Importing makes much, and no garbage.
+    gc.set_threshold(5_000)  # Importing makes much, and no garbage.
     atexit.register(gc.freeze)  # A last search for garbage would take up to a second.
     try:
         app()

@@ -16,21 +16,26 @@ try:
 except ImportError:
     raise InputError('reprocess needs Dask; in the clone, pip install ".[dask]"') from None
 
-_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_ENVIRONMENT = {
+    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
+    "MALLOC_ARENA_MAX": "1",  # Or each run's new threads would keep a heap of their own.
+}
 _SETTINGS = {
     # The profiler samples every thread's stack, which can deadlock Python before 3.11.9.
     "distributed.worker.profile.enabled": False,
     # Dask's own would have the system zero fresh pages for each frame's arrays.
-    "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREADS, 1),
+    "distributed.nanny.pre-spawn-environ": _ENVIRONMENT,
 }
-# On Ctrl-C a worker just ends, with no traceback; its run resumes from Tiled. It spares the
-# garbage collector as the command does, and imports while the Tiled server starts.
+# On Ctrl-C a worker just ends, with no traceback; its run resumes from Tiled. It imports while
+# the Tiled server starts, and keeps what that makes out of the garbage collector's way.
 _PRELOAD = """
 import atexit, gc, signal
 signal.signal(signal.SIGINT, signal.SIG_DFL)
-gc.set_threshold(50_000)
-atexit.register(gc.freeze)
+gc.disable()
 from phasewatch.callbacks import LiveAnalysis
+gc.freeze()
+gc.enable()
+atexit.register(gc.freeze)
 """
 
 
@@ -61,7 +66,7 @@ def local_cluster(workers: int | None, runs: int, keys: Mapping[str, Any]) -> It
             preload=[_PRELOAD],
             silence_logs=logging.CRITICAL,
             # A killed worker cannot remove its journal, so that goes where we can.
-            env={**keys, **dict.fromkeys(_THREADS, "1"), "TMPDIR": scratch},
+            env={**keys, **_ENVIRONMENT, "TMPDIR": scratch},
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -70,8 +75,8 @@ def local_cluster(workers: int | None, runs: int, keys: Mapping[str, Any]) -> It
 
 @contextmanager
 def _restored_environment() -> Iterator[None]:
-    """Dask sets the workers' thread limits in our own environment."""
-    unset = [name for name in _THREADS if name not in os.environ]
+    """Dask sets the workers' variables in our own environment."""
+    unset = [name for name in _ENVIRONMENT if name not in os.environ]
     try:
         yield
     finally:

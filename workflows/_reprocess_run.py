@@ -1,5 +1,6 @@
 """One run's reprocessing, as a Dask worker does it."""
 
+import gc
 import hashlib
 import threading
 import weakref
@@ -83,6 +84,7 @@ def reprocess_run(task: Task, start: Mapping[str, Any]) -> Reprocessed:
 
     # Tiled's client reads through Dask, and would wait for the very worker that it is running on.
     dask.config.set(scheduler="synchronous")
+    gc.collect()  # An earlier run's models and matrices are few objects, but much memory.
     try:
         bench = _Bench.of(task)
         stored = _stored(bench, start)
