@@ -4,18 +4,19 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from ...analysis import InputError
 
 _MOST_BYTES = 80
+_WINDOWS_DEVICE = re.compile(r"(?i)(CON|PRN|AUX|NUL|(COM|LPT)[0-9¹²³])(\.|$)")
 
 
 def safe_name(text: str) -> str:
     """Letters, digits and `._+-` alone, led by none of those, so that any system takes it."""
     name = re.sub(r"[^\w.+-]+|\.{2,}", "_", text).encode()[:_MOST_BYTES].decode(errors="ignore")
     name = name.lstrip("._+-").rstrip("._") or "unnamed"
-    return f"sample_{name}" if PureWindowsPath(name).is_reserved() else name
+    return f"sample_{name}" if _WINDOWS_DEVICE.match(name) else name
 
 
 def run_path(folder: Path, sample: str, raw_uid: str, detector: str, ending: str) -> Path:

@@ -47,7 +47,7 @@ BY_WEIGHT = POINTS * [1, 1, 55.845, 69.723, 106.42]
 POINT_TABLES = {
     "german": "\ufeff" + POINTS.to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n"),
     "quoted commas": POINTS.to_csv(decimal=",", index=False),
-    "title and blanks": "Wafer 7, Fe Ga Pd\n\n" + POINTS.to_csv(lineterminator="\n,,,,,\n"),
+    "title and blanks": "Wafer 7, Fe Ga Pd\n\n" + POINTS.to_csv().replace("\n", "\n,,,,,\n"),
     "percent": PERCENT.to_csv(sep="\t", header=UNITS, index=False),
     "spaces": "# " + PERCENT.set_axis(UNITS, axis=1).to_string(index=False, float_format="%.8f"),
     "row of units": PERCENT.to_csv(index=False).replace("\n", "\nmm,mm,%,%,%\n", 1),
