@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.speed._timing import Row, phasewatch
 
 FRAMES = 500
-RUNS = 10
+RUNS = 30
 
 
 def archive(folder: Path) -> None:
@@ -51,9 +51,10 @@ def rows() -> Iterator[Row]:
         yield Row(f"`replay`, {size}, phases", replay, memory=memory)
         single, memory = command(folder, 2, "reprocess", "--where", "scan_id=1")
         yield Row(f"`reprocess`, one run of {size}", single, memory=memory)
-        turns = [
-            [command(folder, n, "reprocess", "--workers", n) for n in (1, 2)] for _ in range(3)
-        ]
-        (one, _), (two, memory) = map(min, zip(*turns, strict=True))
-    yield Row(f"`reprocess`, {RUNS} such runs", two, "11 times one run", 11 * single, 1, memory)
-    yield Row("the same, two workers", two, "one worker on one core", one, 1.7)
+        for runs, repeats in ((10, 2), (RUNS, 1)):
+            chosen = "reprocess", "--where", f"scan_id<={runs}", "--workers"
+            turns = [[command(folder, n, *chosen, n) for n in (1, 2)] for _ in range(repeats)]
+            (one, _), (two, memory) = map(min, zip(*turns, strict=True))
+            allowed = f"{1.1 * runs:.0f} times one run", 1.1 * runs * single
+            yield Row(f"`reprocess`, {runs} such runs", two, *allowed, 1, memory)
+            yield Row("the same, two workers", two, "one worker on one core", one, 1.7)
