@@ -9,9 +9,9 @@ from ...analysis import InputError
 # Where a folder has a scan in several forms, the earliest here is taken.
 _SUFFIXES = {
     "frames": ".tif .tiff .cbf .edf .h5 .hdf5 .hdf .nxs .mar3450 .mar2300 .mccd .img .sfrm .npy",
-    "patterns": ".xye .xy .chi .iq .xrdml .ras .rasx .uxd .fxye .gsas .gsa .xra .asc .raw .brml",
+    "patterns": ".xye .xy .chi .iq .xrdml .ras .rasx .uxd .fxye .gsas .gsa .xra .asc",
     "G(r)": ".gr",
-    "tables": ".csv .tsv .txt .dat",
+    "tables": ".csv .tsv .txt .dat .raw .brml",  # The last two are seldom text.
 }
 
 _NOT_DATA = re.compile(r"^\.|(readme|licen[cs]e|notes|description).*\.(txt|csv|tsv|dat)$")

@@ -80,3 +80,11 @@ def test_a_folder_gives_each_scan_once_in_natural_order(run, tmp_path):
     records = list(map(json.loads, out.splitlines()))
     assert (status, [r["file"] for r in records]) == (0, [f"scans/a_{n}.xy" for n in (1, 2, 10)])
     assert records[0]["phases"] == records[1]["phases"] == records[2]["phases"]
+
+
+def test_a_folders_text_exports_are_taken_before_their_binary_originals(run, tmp_path):
+    (tmp_path / "scans").mkdir()
+    (tmp_path / "scans" / "a.raw").write_bytes(b"RAW4.00" + bytes(100))
+    (tmp_path / "mix [1].xy").rename("scans/a.txt")
+    status, out, _ = run("identify scans --unit q_A^-1 --json")
+    assert (status, json.loads(out)["file"]) == (0, "scans/a.txt")
