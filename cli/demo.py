@@ -55,8 +55,8 @@ def command(
         if not as_json:
             _print_next_steps(str(demo.folder))
         if view:
-            typer.echo("The page stays up until Ctrl-C.", err=True)
             with suppress(KeyboardInterrupt):
+                typer.echo("The page stays up until Ctrl-C.", err=True)
                 threading.Event().wait()
 
 
