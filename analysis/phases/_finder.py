@@ -9,13 +9,13 @@ import numpy as np
 
 from .._data import Pattern
 from .._errors import InputError
-from ._catalogue import Catalogue
-from ._library import library_digest, library_folder, library_stamp, load_library
-from ._measured import Measured
-from ._optics import Optics
 from ._result import PhaseResult
 from ._series import PhaseSeries
 from ._settings import PhaseSettings
+from .library._library import library_digest, library_folder, library_stamp, load_library
+from .model._catalogue import Catalogue
+from .model._measured import Measured
+from .model._optics import Optics
 
 _EVERYWHERE = {"O", "H", "C", "N"}
 
@@ -41,7 +41,7 @@ class PhaseFinder:
         self._catalogue = lru_cache(8)(partial(Catalogue, library))
         self._network = None
         if "network" in library.manifest:
-            from ._network import Network
+            from .network._network import Network
 
             self._network = Network(library, settings.device)
 

@@ -5,12 +5,12 @@ from collections.abc import Collection
 import numpy as np
 
 from .._data import Pattern
-from . import _kernels as k
-from ._fit import Fit
-from ._peaks import Peaks
 from ._result import FoundPhase, PhaseResult
 from ._settings import PhaseSettings
-from ._verdict import Verdict
+from .model import _kernels as k
+from .model._fit import Fit
+from .model._peaks import Peaks
+from .search._verdict import Verdict
 
 _TICKS = 60
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._data import Pattern
-from ._catalogue import Catalogue
-from ._evidence import THRESHOLD
-from ._fit import Fit
-from ._measured import Measured, prepare
-from ._priors import instrument_priors
 from ._report import report
 from ._result import PhaseResult
-from ._search import Search
-from ._verdict import judge
+from .model._catalogue import Catalogue
+from .model._fit import Fit
+from .model._measured import Measured, prepare
+from .model._priors import instrument_priors
+from .search._evidence import THRESHOLD
+from .search._search import Search
+from .search._verdict import judge
 
 if TYPE_CHECKING:
     from ._finder import PhaseFinder

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from . import _kernels as k
-from ._library import load_library
-from ._optics import Optics
-from ._peaks import Peaks, peaks_of
-from ._reflections import reflections_of
+from .crystal._reflections import reflections_of
+from .library._library import load_library
+from .model import _kernels as k
+from .model._optics import Optics
+from .model._peaks import Peaks, peaks_of
 
 _library = lru_cache(4)(load_library)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from phasewatch.analysis import Pattern
 from phasewatch.analysis.phases import Optics, load_library, simulate_pattern
-from phasewatch.analysis.phases import _kernels as k
-from phasewatch.analysis.phases._catalogue import Catalogue
-from phasewatch.analysis.phases._reflections import reflections_of
+from phasewatch.analysis.phases.crystal._reflections import reflections_of
+from phasewatch.analysis.phases.model import _kernels as k
+from phasewatch.analysis.phases.model._catalogue import Catalogue
 
 LIBRARY = load_library("common-powders")
 COPPER = Optics.of(Pattern(np.ones(1), np.ones(1), wavelength=1.5406, geometry="reflection"))

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import InputError
-from ._structure import Structure
+from ..._errors import InputError
+from ..crystal._structure import Structure
 
 FORMAT_VERSION = 1
 MAX_CIFS = 5_000
 MANIFEST, STRUCTURES, WEIGHTS = "bundle.json", "structures.json", "network.safetensors"
-_SHIPPED = Path(__file__).parent / "bundles"
+_SHIPPED = Path(__file__).parents[1] / "bundles"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def load_library(model: str | Path, more: Path | None = None) -> Library:
     manifest, classes = _read_bundle(folder) if (folder / MANIFEST).exists() else ({}, [])
     structures, skipped = [], []
     for path in _cifs(folder) + (_cifs(library_folder(more)) if more else []):
-        from ._cif import read_cif
+        from ..crystal._cif import read_cif
 
         try:
             structures += read_cif(path)
@@ -127,7 +127,7 @@ def _same_phase(a: Structure, b: Structure) -> bool:
     """One formula and space group, and the same strong reflections to within a few percent."""
     if (a.formula, a.space_group) != (b.formula, b.space_group):
         return False
-    from ._reflections import reflections_of
+    from ..crystal._reflections import reflections_of
 
     size = (b.volume / b.mass / (a.volume / a.mass)) ** (1 / 3)
     curves = []

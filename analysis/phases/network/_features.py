@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from ._curves import baseline, smooth
+from ..model._curves import baseline, smooth
 
 _UNMEASURED = -0.3
 

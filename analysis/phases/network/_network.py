@@ -7,10 +7,10 @@ from safetensors.torch import load_file
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
-from .._errors import InputError
+from ..._errors import InputError
+from ..library._library import WEIGHTS, Library
 from ._architectures import Architecture
 from ._features import features, network_grid, resample
-from ._library import WEIGHTS, Library
 
 
 def build_network(architecture: Architecture, phases: int) -> nn.Sequential:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import _kernels as k
+from ..model import _kernels as k
+from ..model._fit import Fit
+from ..model._priors import penalty
 from ._evidence import confidence, support
-from ._fit import Fit
 from ._leftovers import foreign, leftover_peaks
-from ._priors import penalty
 
 _UNKNOWN_HEIGHT = 0.04
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from .._settings import Settings
+from ..._settings import Settings
 
 _Size = Annotated[int, Field(ge=1, le=10_000)]
 

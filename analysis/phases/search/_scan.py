@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from . import _kernels as k
-from ._catalogue import Entry
-from ._fit import Fit
+from ..model import _kernels as k
+from ..model._catalogue import Entry
+from ..model._fit import Fit
 
 _DRAWS = np.random.default_rng(0).normal(size=(100, 6)).astype(np.float32)
 _MAX_STRAIN = 0.04

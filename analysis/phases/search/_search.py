@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._catalogue import Entry
+from ..model._catalogue import Entry
+from ..model._fit import Fit
+from ..model._priors import cell_bonus, plausible
 from ._evidence import THRESHOLD, misfit, overlap, support
-from ._fit import Fit
-from ._priors import cell_bonus, plausible
 from ._scan import Match, scan
 
 MAX_PHASES = 10

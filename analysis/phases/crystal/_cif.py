@@ -7,7 +7,7 @@ from pathlib import Path
 import gemmi
 import numpy as np
 
-from .._errors import InputError
+from ..._errors import InputError
 from ._formula import plain_formula
 from ._structure import Structure
 from ._symmetry import laue_group, parent_translations

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from . import _curves
-from . import _kernels as k
-from ._fit import Fit
+from ..model import _curves
+from ..model import _kernels as k
+from ..model._fit import Fit
 
 
 def leftover_peaks(fit: Fit) -> np.ndarray:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from ..crystal._reflections import Reflections
+from ..crystal._structure import Structure
 from . import _kernels as k
 from ._harmonics import Harmonics, harmonics_of
 from ._optics import Optics
-from ._reflections import Reflections
-from ._structure import Structure
 
 MAX_PEAKS = 1500
 """Beyond this many, a large cell's weakest peaks are left to the background."""

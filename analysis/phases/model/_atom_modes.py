@@ -3,9 +3,9 @@
 import gemmi
 import numpy as np
 
+from ..crystal._reflections import form_factor
+from ..crystal._structure import Structure
 from ._kernels import ATOMS, PARAMETERS
-from ._reflections import form_factor
-from ._structure import Structure
 
 _REFLECTIONS = 120
 _MOST_ATOMS = 500

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from . import _kernels as k
-from ._library import Library
-from ._optics import Optics
-from ._peaks import peaks_of
-from ._priors import Priors, instrument_priors, phase_priors
-from ._reflections import reflections_of
+from ..crystal._reflections import reflections_of
+from ..library._library import Library
+from ..model import _kernels as k
+from ..model._optics import Optics
+from ..model._peaks import peaks_of
+from ..model._priors import Priors, instrument_priors, phase_priors
 
 
 class Sampler:

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ._structure import Structure
+from ..crystal._structure import Structure
 
 
 def _quadrature() -> tuple[np.ndarray, np.ndarray]:

@@ -5,14 +5,14 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from ..crystal._reflections import reflections_of
+from ..library._library import Library
 from . import _kernels as k
 from ._atom_modes import atom_modes
-from ._library import Library
 from ._measured import Q_MAX
 from ._optics import Optics
 from ._peaks import Peaks, peaks_of
 from ._priors import Priors, phase_priors
-from ._reflections import reflections_of
 
 STICKS = 40
 """How many of a phase's strongest peaks the scan looks for."""

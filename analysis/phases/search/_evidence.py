@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from . import _curves
-from . import _kernels as k
-from ._fit import Fit
-from ._priors import penalty
+from ..model import _curves
+from ..model import _kernels as k
+from ..model._fit import Fit
+from ..model._priors import penalty
 
 THRESHOLD = 25.0
 """The least support, in units of χ², with which a phase stays in a fit."""

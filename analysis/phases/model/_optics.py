@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .._anodes import ANODES
-from .._data import Pattern
+from ..._anodes import ANODES
+from ..._data import Pattern
 
 
 @dataclass(frozen=True)

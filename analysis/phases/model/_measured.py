@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data import Pattern
-from .._errors import InputError
+from ..._data import Pattern
+from ..._errors import InputError
 from . import _curves
 
 Q_MIN, Q_MAX = 0.5, 10.0

@@ -1,0 +1,1 @@
+"""Crystal structures: CIFs, symmetry, formulae and reflections."""

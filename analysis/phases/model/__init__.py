@@ -1,0 +1,1 @@
+"""The whole-pattern model, and its least-squares fit."""

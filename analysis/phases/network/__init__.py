@@ -1,0 +1,1 @@
+"""The neural networks, and the simulated samples that they learn from."""

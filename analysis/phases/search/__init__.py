@@ -1,0 +1,1 @@
+"""Which phases a fit needs, and which of them are named."""
