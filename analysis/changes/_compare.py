@@ -10,6 +10,8 @@ BLOCKS = 16
 _CONTRAST = 1.0
 # No peak is taken to have moved by more than this share of its position.
 _MOST_STRAIN = 0.03
+# Å²: heat damps a peak by no more than exp(-this Q²). Beyond it, one peak has replaced another.
+_MOST_DAMPING = 0.03
 
 
 class Difference(NamedTuple):
@@ -19,10 +21,15 @@ class Difference(NamedTuple):
     """The squared residual in each of `BLOCKS` ranges of x."""
     thermal: float
     """The part that peak shifts, broadening and damping explain."""
-    strain: float
-    """The mean relative shift of the peaks."""
+    stretch: float
+    """The mean relative shift of the peaks, toward higher x."""
     steepness: float
     """The difference that a unit strain would make."""
+
+    @property
+    def strain(self) -> float:
+        """The size of the mean shift."""
+        return abs(self.stretch)
 
     @property
     def size(self) -> float:
@@ -98,6 +105,21 @@ def _shift_each_peak(residual: np.ndarray, shift: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
+def _restore_excess_damping(
+    rows: np.ndarray, amounts: np.ndarray, norms: np.ndarray, most: np.ndarray
+) -> None:
+    """Give back to the residual what the damping terms took beyond the effect of `most`."""
+    for k in range(6):
+        if norms[k] > 0:
+            _remove(most, rows[k], _dot(most, rows[k]) / norms[k])
+    taken = _dot(amounts[8:11] ** 2, norms[8:11])
+    if taken > _dot(most, most):
+        excess = 1 - np.sqrt(_dot(most, most) / taken)
+        for k in range(8, 11):
+            _remove(rows[13], rows[k], -excess * amounts[k])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _compare(
     x: np.ndarray, weight: np.ndarray, a: np.ndarray, b: np.ndarray
 ) -> tuple[np.ndarray, float, float, float]:
@@ -115,7 +137,9 @@ def _compare(
             mean[i] = mean[i - 1]
             w[max(i - 1, 0)] = w[i] = w[min(i + 1, n - 1)] = 0.0
     rows = _terms(x, w, mean, change)
-    shift, residual = rows[6].copy(), rows[13]
+    shift = rows[6].copy()
+    residual = rows[13]
+    damping = _MOST_DAMPING * rows[5] * x**2
     amounts, norms = np.zeros(13), np.zeros(13)
     unheated = 0.0
     for k in range(13):  # modified Gram-Schmidt, which drops a term that adds nothing
@@ -131,6 +155,7 @@ def _compare(
             _remove(residual, rows[k], amounts[k])
     if norms[5] == 0:
         return energy, 0.0, 0.0, 0.0
+    _restore_excess_damping(rows, amounts, norms, damping)
     _shift_each_peak(residual, shift)
     signal = 4 * norms[5]
     thermal = np.sqrt(max(unheated - _dot(residual, residual), 0.0) / signal)
@@ -138,4 +163,4 @@ def _compare(
         _remove(residual, rows[5], -amounts[5])
     for i in range(n):
         energy[i * BLOCKS // n] += residual[i] ** 2 / signal
-    return energy, thermal, abs(amounts[6]), np.sqrt(norms[6] / signal)
+    return energy, thermal, -amounts[6], np.sqrt(norms[6] / signal)

@@ -8,7 +8,7 @@ import numpy as np
 from .._result import Result
 from ._change import Change
 from ._grid import LEAST_POINTS, Curve, Grid
-from ._presence import Presence
+from ._presence import Presence, names_count
 from ._settings import ChangeSettings
 from ._tracker import Tracker
 
@@ -27,10 +27,12 @@ class ChangeDetector:
         here = Change(result.frame, "pattern", 0.0, "", result.temperature)
         change, named = self._curve_change(result, here), []
         if (phases := result.phases) is not None:
-            named += self._phases(here, {p.name for p in phases.phases}, not phases.unknown_phase)
+            names = {p.name: {other.name for other in p.alternatives} for p in phases.phases}
+            near = {miss.name for miss in phases.near_misses}
+            named += self._phases(here, names, near, explained=names_count(phases))
         if (clusters := result.clusters) is not None:
-            formulas = {part.formula for part in clusters.mixture}
-            named += self._clusters(here, formulas, not clusters.unknown_cluster)
+            formulas = {part.formula: set() for part in clusters.mixture}
+            named += self._clusters(here, formulas, set(), explained=not clusters.unknown_cluster)
         if named and self._series:
             size = min(self._series[1].blurred(self._recent[0], self._recent[-1]).size, 1.0)
             named = [replace(each, size=size) for each in named]

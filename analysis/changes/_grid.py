@@ -64,6 +64,16 @@ class Grid:
         """Sees intensity move between peaks, across any expansion."""
         return compare(self._nodes, self._node_weight, a.blurred, b.blurred)
 
+    def stretched(self, curve: Curve, factor: float) -> Curve:
+        """The curve with every peak at `factor` times its position."""
+        sharp = np.interp(self._x / factor, self._x, curve.sharp)
+        return Curve(sharp, self._blur @ sharp)
+
+    def direction(self, a: Curve, b: Curve) -> np.ndarray:
+        """The way from one blurred curve to the other, of unit length."""
+        way = np.nan_to_num((b.blurred - a.blurred) * self._node_weight)
+        return way / (np.linalg.norm(way) + 1e-300)
+
     def bend(self, a: Curve, b: Curve, c: Curve) -> float:
         """How far `b` is from midway between the others. For noise it equals `blurred`."""
         midway = sum(y / (np.nansum(np.abs(y)) + 1e-300) for y in (a.blurred, c.blurred))

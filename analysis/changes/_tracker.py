@@ -8,6 +8,7 @@ import numpy as np
 
 from ._change import Change
 from ._compare import BLOCKS, Difference
+from ._course import Course
 from ._grid import Curve, Grid
 from ._settings import ChangeSettings
 
@@ -26,7 +27,8 @@ class Tracker:
     """Marks each spell of change once, at its start, and any step that stands out within it.
 
     A step is a difference from the last frame well above the usual. A drift is a difference from
-    an anchor frame, which is renewed at each change and as the sample expands.
+    an anchor frame, which is renewed at each change and as the sample expands. What is too slow
+    or too noisy for either is left to a `Course`.
     """
 
     def __init__(self, grid: Grid, first: Curve, settings: ChangeSettings) -> None:
@@ -41,9 +43,19 @@ class Tracker:
         self._suspect: Change | None = None
         self._spell_ends = -1
         self._jumped = False  # the last frame jumped, too far for the sharp curves to judge
+        self._course = Course(grid, first, settings)
 
     def __call__(self, curve: Curve, here: Change, variance: float) -> Change | None:
         """`here` says where a change would be. `variance` follows the curve's relative noise."""
+        change = self._step_or_drift(curve, here, variance)
+        noise = max(median(self._noises), median(list(self._noises)[-3:]))
+        size = self._course(curve, noise, marked=change is not None)
+        if change is None and size:
+            self._spell_ends = self._count + 2 * (self._count - self._anchored_at) + 2
+            return replace(here, size=size)
+        return change
+
+    def _step_or_drift(self, curve: Curve, here: Change, variance: float) -> Change | None:
         sharp, blurred = self._grid.sharp(self._last, curve), self._grid.blurred(self._last, curve)
         step = self._step(sharp, blurred.strain, variance)
         recent = [_STANDS_OUT * max(sizes) for sizes in zip((0, 0), *self._sizes, strict=True)]

@@ -5,11 +5,14 @@ python -m benchmarks.accuracy.changes [DATA_FOLDER]
 
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from phasewatch.analysis import PDF, Pattern, Result
 from phasewatch.analysis.changes import ChangeDetector
+from phasewatch.analysis.phases import load_library
+from phasewatch.analysis.phases.crystal._reflections import reflections_of
 
 SERIES = 100
 
@@ -84,6 +87,65 @@ def simulated(case, seed):
     return [times[c.frame] for c in changes_in(powder.pattern(*CASES[case][0](t)) for t in times)]
 
 
+@cache
+def _library():
+    return load_library("common-powders")
+
+
+@cache
+def _lines(index):
+    found = reflections_of(_library().classes[index][0], 12, None)
+    # Lines that no instrument here could tell apart are summed.
+    place = np.round(found.q / 0.004).astype(int)
+    area = np.bincount(place, found.area)
+    strong = np.sort(np.argsort(-area)[: min(150, np.count_nonzero(area))])
+    return 0.004 * strong, area[strong] / np.linalg.norm(area[strong])
+
+
+def transformation(kind, seed, reacts=True):
+    """The changes found while one real structure turns into another over 20 to 300 frames.
+
+    `kind` is "pattern" or "pdf". Half of the series are heated, by up to 1% of expansion. In a
+    third, the first structure has only just formed from another; marks of that are left out.
+    """
+    rng = np.random.default_rng(seed)
+    lines = [_lines(int(index)) for index in rng.choice(45, 3, replace=False)]
+    span = int(20 * 15 ** rng.random())
+    progress = np.linspace(-0.2, 1.2, int(1.4 * span))
+    formed = sigmoid(progress, 0.25) if rng.random() < 0.5 else progress.clip(0, 1)
+    heat = np.linspace(0, rng.choice([0, rng.uniform(0.2, 1)]), len(progress))
+    size = 10 ** rng.uniform(1.2, 2.6)
+    noise = 10 ** rng.uniform(-2.3, -0.3)
+    q = np.linspace(0.8, 8, 700)
+    r = np.linspace(0.05, 30, 600)
+    envelope = np.clip(1 - r / size, 0, 1) ** 1.5 * np.exp(-0.5 * (0.03 * r) ** 2)
+    hiss = np.sin(np.outer(np.linspace(1, 20, 190), r)) * np.linspace(0, 1, 190)[:, None]
+
+    @cache
+    def shape(phase, warmth):
+        centres, areas = lines[phase]
+        areas = areas * np.exp(-0.01 * warmth * centres**2)
+        centres = centres / (1 + 0.01 * warmth)
+        if kind == "pdf":
+            return (areas * centres) @ np.sin(np.outer(centres, r).astype("f4")) * envelope
+        offsets = (q - centres[:, None]) / np.hypot(0.015, 2.4 / size)
+        return areas @ np.exp(-0.5 * np.minimum(offsets**2, 80).astype("f4"))
+
+    def frame(share, warmth):
+        """`share` runs from -1, the precursor, through 0 to 1."""
+        first, other = (shape(n, warmth) / shape(n, 0.0).std() for n in (0, 1 + (share < 0)))
+        y = (1 - abs(share)) * first + abs(share) * other
+        if kind == "pdf":
+            ripple = rng.normal(size=len(hiss)) @ hiss
+            return PDF(r, y + noise * ripple / ripple.std())
+        counts = rng.poisson((y + 3 * np.exp(-q / 6)) / (2 * noise**2)).astype(float)
+        return Pattern(q, counts, np.sqrt(counts + 1))
+
+    before = np.linspace(-1, 0, span if reacts and seed % 3 == 0 else 0)
+    found = changes_in(map(frame, [*before, *formed * reacts], [*0 * before, *heat]))
+    return [change for change in found if change.frame >= len(before)]
+
+
 def measured(folder):
     """The changes in a folder of files that have the temperature in their names."""
     from phasewatch.storage.files import read_pattern, read_pdf
@@ -106,6 +168,11 @@ def main():
             hits = [any(span[0] <= t <= span[1] for t in run) for run in runs]
             once = sum(hit and len(run) == 1 for hit, run in zip(hits, runs, strict=True))
             print(f"{case}: marked in {sum(hits)} of {SERIES}, and only once in {once}")
+    for kind in ("pattern", "pdf"):
+        seeds = range(1000, 1000 + SERIES)
+        marked = sum(bool(transformation(kind, seed)) for seed in seeds)
+        false = sum(bool(transformation(kind, seed, reacts=False)) for seed in seeds)
+        print(f"transformations in {kind}: marked in {marked} of {SERIES}; without one, {false}")
 
 
 if __name__ == "__main__":

@@ -7,9 +7,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from phasewatch.analysis import Pattern, Result
 from phasewatch.analysis.changes import ChangeDetector, difference
-from phasewatch.analysis.phases import simulate_pattern
+from phasewatch.analysis.phases import Alternative, NearMiss, simulate_pattern
 
-from benchmarks.accuracy.changes import CASES, Powder, changes_in, measured, simulated
+from benchmarks.accuracy.changes import (
+    CASES,
+    Powder,
+    changes_in,
+    measured,
+    simulated,
+    transformation,
+)
 from tests.viewer.stored import oxidation
 
 
@@ -98,3 +105,43 @@ def test_names_beside_an_unknown_phase_are_not_trusted():
     found = [c for result in oxidation(30) for c in detect(doubted(result)) if c.subject]
     assert [(c.frame, c.kind) for c in found] == [(25, "appeared"), (25, "vanished")]
     assert all(change.size < 0.02 for change in found)
+
+
+def named_changes(alter):
+    detect = ChangeDetector()
+    results = [replace(r, phases=alter(r.phases, r.frame)) for r in oxidation(30)]
+    return [(c.frame, c.kind) for result in results for c in detect(result) if c.subject]
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.05, ["appeared", "vanished"]), (0.4, [])])
+def test_only_a_large_leftover_silences_names(share, expected):
+    found = named_changes(lambda p, _: replace(p, unknown_phase=True, unexplained_share=share))
+    assert [kind for _, kind in found] == expected
+
+
+def test_a_near_miss_has_not_vanished():
+    miss = NearMiss("Ni_test", "Ni", 0.03, "too large")
+    assert named_changes(lambda p, _: replace(p, near_misses=(miss,))) == [(11, "appeared")]
+
+
+def test_an_alternative_that_takes_the_lead_is_no_news():
+    def renamed(result, frame):
+        twin = {"name": "twin", "alternatives": (Alternative("NiO_test", "NiO"),)}
+        phases = (replace(p, **twin) if frame > 23 else p for p in result.phases)
+        return replace(result, phases=tuple(phases))
+
+    assert named_changes(renamed) == [(11, "appeared"), (20, "vanished")]
+
+
+def test_one_lone_peak_that_replaces_another_is_a_change():
+    q, rng = np.linspace(1, 6, 500), np.random.default_rng(0)
+    old, new = (5000 * np.exp(-(((q - centre) / 0.03) ** 2)) for centre in (2, 3))
+    shares = np.linspace(-0.3, 1.3, 40).clip(0, 1)
+    curves = [rng.poisson(200 + (1 - x) * old + x * new).astype(float) for x in shares]
+    assert len(changes_in(Pattern(q, curve) for curve in curves)) == 1
+
+
+@pytest.mark.parametrize("seed", [0, 9, 15, 18])
+def test_a_transformation_that_follows_another_gets_its_own_mark(seed):
+    assert transformation("pdf", seed)
+    assert not transformation("pdf", seed, reacts=False)
