@@ -25,6 +25,10 @@ class Pattern:
     """Reflection is a laboratory Bragg-Brentano scan; grazing is a film."""
     corrections: frozenset[str] = frozenset()
     """Those already made, of "dark", "flat", "solid_angle", "polarisation" and "background"."""
+    temperature: float | None = None
+    """The sample's, in kelvin, if known."""
+    subtracted: np.ndarray | None = None
+    """The measured background that has been taken from the intensity, on `q`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from ._data import PDF, Pattern
 
 if TYPE_CHECKING:
+    from ._columns import Column
     from .changes import Change
     from .clusters import Cluster, ClusterResult
     from .phases import PhaseResult
@@ -54,7 +55,39 @@ class Result:
     """The changes that this frame established."""
     settings: str = ""
     """A digest of the settings, calibration, mask and bundles that made it."""
+    stream: str = "primary"
+    """The raw run's stream that it came from."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """Of the readings that have one, by data key."""
+    temperature_unit: str = ""
+    """As the beamline reports it."""
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    """What the steps without a field here gave, by their names."""
+    errors: Mapping[str, str] = field(default_factory=dict)
+    """Why a step gave nothing, by its name."""
+    user_columns: Mapping[str, tuple[Column, ...]] = field(default_factory=dict)
+    """The columns of each of the user's steps, under their full names."""
+
+    def output(self, step: str) -> Any:
+        """What the step of this name gave, or None."""
+        return getattr(self, step) if step in _OWN_FIELDS else self.outputs.get(step)
+
+    def value(self, name: str) -> Any:
+        """This frame's value of a column or a reading, such as "peak_area" or "rwp".
+
+        A number that its step did not give is NaN. An unknown name raises InputError.
+        """
+        from ._layout import value_of
+
+        return value_of(self, name)
 
     def remark(self, text: str) -> Result:
         """This result with one more reason."""
         return replace(self, reason="; ".join(filter(None, [self.reason, text])))
+
+    def failed(self, reason: str) -> Result:
+        """This result with the status "failed", and one more reason."""
+        return replace(self, status="failed").remark(reason)
+
+
+_OWN_FIELDS = frozenset(Result.__dataclass_fields__)

@@ -4,8 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from itertools import islice
 from typing import TypeVar
@@ -41,17 +41,32 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return _blas().limit(limits=1)
 
 
-def map_on_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Yield `work(item)` in order, with only a few items in hand at once."""
-    items, threads = iter(items), default_threads()
-    prepare_numba()
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        # The first goes alone, since it loads what all the others need.
+def map_on_threads(
+    work: Callable[[T], R], items: Iterable[T], *, ahead: int = 2, pool: Executor | None = None
+) -> Iterator[R]:
+    """Yield `work(item)` in order, with only a few items in hand at once.
+
+    The first item is done alone, since it loads or decides what all the others need.
+
+    Parameters
+    ----------
+    ahead
+        The items in hand for each thread.
+    pool
+        Threads that outlast this call. By default it has its own, and BLAS one thread.
+    """
+    threads = default_threads()
+    items = iter(items)
+    with ExitStack() as stack:
+        if pool is None:
+            prepare_numba()
+            stack.enter_context(one_blas_thread())
+            pool = stack.enter_context(ThreadPoolExecutor(threads))
         yield from map(work, islice(items, 1))
         running: deque[Future[R]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > 2 * threads:
+            if len(running) > ahead * threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
 

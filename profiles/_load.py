@@ -1,12 +1,13 @@
 """Profiles from TOML files."""
 
 import tomllib
+from functools import partial
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from ..analysis import InputError
-from ._profile import Profile, merge, validate
+from ..analysis import InputError, built_in_steps
+from ._profile import Origin, Profile, merge, validate
 from ._tables import ExportSettings, StoreSettings
 
 _READY = Path(__file__).parent
@@ -21,18 +22,29 @@ def ready_profiles() -> list[str]:
 def load_profile(source: str | Path, **tables: Any) -> Profile:
     """Read a TOML file or a ready profile.
 
-    Paths in a file are relative to it. Each keyword is a table laid over the file's, such as
-    `store={"folder": "results"}`, and `phases=False` turns an analysis off.
+    Parameters
+    ----------
+    source
+        The file, in which paths are relative to it, or the name of a ready profile.
+    **tables
+        Each is laid over the file's, as in `store={"folder": "results"}`. `phases=False` turns an
+        analysis off.
     """
-    path = _find(str(source), Path())
-    found, name, folder = _anchored(path)
+    return _load(_find(str(source), Path()).absolute(), tables, Path.cwd())
+
+
+def _load(path: Path, tables: dict[str, Any], working_folder: Path) -> Profile:
+    files: list[Path] = []
+    found, name, folder = _anchored(path, files, working_folder)
     # Default folders too lie beside the file, so a restart from elsewhere finds the journal.
     defaults = {"store": {"folder": StoreSettings.model_fields["folder"].default}}
     if "export" in found:
         defaults["export"] = {"folder": ExportSettings.model_fields["folder"].default}
     own = validate(Profile, merge(defaults, found), name, folder)
     merged = merge(own.model_dump(exclude_unset=True), tables)
-    return validate(Profile, merged, "load_profile")
+    profile = validate(Profile, merged, "load_profile", working_folder)
+    profile._origin = Origin(files, partial(_load, path, tables, working_folder))
+    return profile
 
 
 def _find(source: str, folder: Path) -> Path:
@@ -47,20 +59,28 @@ def _find(source: str, folder: Path) -> Path:
     return path
 
 
-def _anchored(path: Path, above: tuple[Path, ...] = ()) -> tuple[dict[str, Any], str, Path]:
-    """A file's tables over those that it extends, its name for errors, and its paths' base."""
+def _anchored(
+    path: Path, files: list[Path], working_folder: Path, above: tuple[Path, ...] = ()
+) -> tuple[dict[str, Any], str, Path]:
+    """A file's tables over those that it extends, its name for errors, and its paths' base.
+
+    The user's files are added to `files`.
+    """
     if path.resolve() in above:
         raise InputError(f"{path} extends itself; remove it from its chain of `extends`")
     tables = _read(path)
-    folder = Path() if path.parent == _READY else path.parent
-    for table in ("phases", "clusters"):
+    folder = working_folder if path.parent == _READY else path.parent
+    if path.parent != _READY:
+        files.append(path)
+    for table in built_in_steps():
         model = tables[table].get("model") if isinstance(tables.get(table), dict) else None
-        if isinstance(model, str) and (folder / Path(expanduser(model))).is_dir():
+        if isinstance(model, str) and (folder / Path(expanduser(model))).exists():
             tables[table]["model"] = str((folder / Path(expanduser(model))).absolute())
     parents = tables.pop("extends", [])
     base: dict[str, Any] = {}
     for parent in parents if isinstance(parents, list) else [parents]:
-        found, source, home = _anchored(_find(str(parent), path.parent), (*above, path.resolve()))
+        extended = _find(str(parent), path.parent)
+        found, source, home = _anchored(extended, files, working_folder, (*above, path.resolve()))
         base = merge(base, validate(Profile, found, source, home).model_dump(exclude_unset=True))
     return merge(base, {"name": path.stem, **tables}), str(path), folder
 

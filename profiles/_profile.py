@@ -1,14 +1,16 @@
 """The profile, and how a run's metadata changes it."""
 
 import difflib
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, JsonValue, PrivateAttr, ValidationError
 
-from ..analysis import AnalysisSettings, InputError
+from ..analysis import AnalysisSettings, InputError, Step, check_steps
+from ._steps import installed_step
 from ._tables import (
     DetectorFiles,
     DetectorSettings,
@@ -19,6 +21,32 @@ from ._tables import (
     StoreSettings,
     TransportSettings,
 )
+
+_SETTLED = 0.3  # seconds
+
+
+class Origin:
+    """The files that a profile was read from, and how to read it again."""
+
+    def __init__(self, files: Sequence[Path], read: Callable[[], Any]) -> None:
+        self._files = files
+        self._read = read
+        self._stamps = self._look()
+
+    def reread(self) -> Any:
+        """The profile anew, or None unless a file has changed and then been left alone."""
+        stamps = self._look()
+        # An editor may be half-way through saving, and half a profile can be a valid one.
+        if stamps == self._stamps or any(0 <= time.time() - s[0] < _SETTLED for s in stamps):
+            return None
+        self._stamps = stamps
+        return self._read()
+
+    def _look(self) -> list[tuple[float, int]]:
+        try:
+            return [(stat.st_mtime, stat.st_size) for stat in map(Path.stat, self._files)]
+        except OSError:  # moved away, or being replaced
+            return getattr(self, "_stamps", [])
 
 
 class Profile(AnalysisSettings):
@@ -38,6 +66,8 @@ class Profile(AnalysisSettings):
     """What this beamline calls things."""
     sample: SampleSettings = SampleSettings()
     """The sample, for runs that do not describe it."""
+    steps: dict[str, dict[str, JsonValue]] = {}  # noqa: RUF012
+    """Your own [steps](steps.md): `[steps.NAME]` holds the settings of an installed one."""
     export: ExportSettings | None = None
     """Files written live, if this table is present."""
     raw: RawSettings | None = None
@@ -46,6 +76,34 @@ class Profile(AnalysisSettings):
     """Where `listen` gets documents. With neither transport it subscribes to `raw`."""
     publish: TransportSettings = TransportSettings()
     """Where `listen` publishes its results as documents."""
+
+    _origin: Origin | None = PrivateAttr(default=None)
+
+    def user_steps(self, given: Sequence[Step] = ()) -> tuple[Step, ...]:
+        """The installed steps that this profile names, then those given, all checked."""
+        if isinstance(given, Step | type):
+            raise InputError("steps takes a list, as in steps=[Peak()]")
+        steps = (*(installed_step(name, table) for name, table in self.steps.items()), *given)
+        check_steps(steps)
+        return steps
+
+    def reloaded(self) -> Self:
+        """This profile as its files now have it; this very object if they have not changed.
+
+        Raises InputError, once for each edit, if they cannot be used.
+        """
+        return (self._origin and self._origin.reread()) or self
+
+    def __eq__(self, other: object) -> bool:
+        """By the settings, wherever they were read."""
+        return isinstance(other, Profile) and vars(self) == vars(other)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy. One with changes no longer follows the files, whose next edit would undo them."""
+        copied = super().model_copy(update=update, deep=deep)
+        if update:
+            copied._origin = None
+        return copied
 
     def analysis(self, overrides: Any = None) -> AnalysisSettings:
         """The analysis tables, with a run's `phasewatch` metadata laid over them."""
@@ -65,6 +123,8 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
             merged.pop(key, None)
         elif value is True:
             merged[key] = old
+        elif key == "steps" and isinstance(value, Mapping) and isinstance(old, Mapping):
+            merged[key] = merge(old, value)
         elif isinstance(value, Mapping) and isinstance(old, Mapping):
             merged[key] = {**old, **value}
         else:

@@ -73,6 +73,8 @@ class DetectorSettings(DetectorFiles):
     """The data keys to analyse, among those that hold frames, patterns or G(r)."""
     temperature: Names = ("*temperature", "*temperature*", "*_temp", "*-temp", "temp", "*_t")
     """The reading that is the temperature: the first match that is no setpoint."""
+    temperature_unit: Literal["K", "degC"] | None = None
+    """Its unit, if its descriptor gives none or a wrong one. The fit uses a known temperature."""
     monitor: Names = ()
     """The reading that is the incident flux over the exposure. Without one the exposure serves."""
     exposure: Names = ("*acquire_time", "*images_per_set")
@@ -87,6 +89,8 @@ class DetectorSettings(DetectorFiles):
     """Where the folders that documents name are mounted here."""
     wait: float = Field(default=10, ge=0)
     """Seconds to wait for a file that is late or half written."""
+    clock_tolerance: float = Field(default=600, ge=0)
+    """Seconds by which a frame's file may be dated before its run. An older one is another's."""
 
 
 class MetadataSettings(Settings):

@@ -8,9 +8,10 @@ from ._rows import ResultRun as ResultRun
 from ._schema import CELL as CELL
 from ._schema import FORMAT_VERSION as FORMAT_VERSION
 from ._schema import RESULT_STREAMS as RESULT_STREAMS
-from ._schema import UNITS as UNITS
 from ._schema import Row as Row
 from ._schema import data_key as data_key
+from ._schema import data_keys as data_keys
+from ._schema import declared_columns as declared_columns
 from ._store import Store as Store
 from ._store import open_store as open_store
 from ._store import results_of as results_of

@@ -5,17 +5,18 @@ import math
 import re
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..analysis import Result
-from ._schema import ARRAYS, CELL, CLUSTER_SHARES, PHASE_NUMBERS, Row
+from ..analysis import TEMPERATURE, Column, Result, Stream, built_in_streams, primary_values
+from ._schema import ABOUT, STEP_SOURCE, Row, declared_columns, description
 
 _MOST_READINGS = 500
+_Values = dict[str, Any]
 
 
 @dataclass
@@ -25,6 +26,7 @@ class ResultRun:
     uid: str
     counts: dict[str, int] = field(default_factory=dict)
     structures: list[str] = field(default_factory=list)
+    """What identifies each row that is stored only at first sight."""
     settings: str = ""
 
     @property
@@ -55,103 +57,74 @@ class ResultRun:
         self, result: Result, raw_seq_num: int, lag: float, settings: Mapping[str, Any]
     ) -> list[Row]:
         """A result's rows. The primary one is last, so a reader that sees it has the rest."""
-        rows = []
+        rows: list[tuple[str, _Values]] = []
         if settings and result.settings != self.settings:
             self.settings = result.settings
-            data = json.dumps(settings)
-            rows.append(("settings", {"settings": result.settings, "data": data}))
-        for kind, name, formula, arrays in _structures(result):
-            if f"{kind} {name}" not in self.structures:
-                self.structures.append(f"{kind} {name}")
-                data = json.dumps({key: np.asarray(a).tolist() for key, a in arrays.items()})
-                known = {"kind": kind, "name": name, "formula": formula, "data": data}
-                rows.append(("structures", known))
-        rows += _details(result)
+            rows.append(("settings", {"settings": result.settings, "data": json.dumps(settings)}))
+        for step, stream in built_in_streams():
+            if result.output(step) is not None:
+                rows += [(stream.name, values) for values in self._details(stream, result)]
+        for step, columns in result.user_columns.items():
+            if (output := result.output(step)) is not None:
+                rows.append((step, _users(columns, output, result)))
         rows.append(("primary", _primary(result, raw_seq_num, lag)))
         return [
             self.row(stream, {"frame": result.frame, **values}, result.time)
             for stream, values in rows
         ]
 
-
-def _number(value: float | None) -> float:
-    return math.nan if value is None else float(value)
-
-
-def _structures(result: Result) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
-    for phase in result.phases.phases if result.phases else ():
-        yield "phase", phase.name, phase.formula, {"hkl": phase.hkl}
-    for cluster in result.structures:
-        arrays = {"elements": cluster.elements, "xyz": cluster.xyz}
-        yield "cluster", cluster.name, cluster.formula, arrays
+    def _details(self, stream: Stream, result: Result) -> Iterator[_Values]:
+        about = _temperature_units(stream.name, result)
+        for item in stream.rows(result):
+            if stream.once_for:
+                key = " ".join(c.of(item) for c in stream.columns if c.name in stream.once_for)
+                if key in self.structures:
+                    continue
+                self.structures.append(key)
+            yield _described(_values(stream.columns, item), about)
 
 
-def _details(result: Result) -> Iterator[tuple[str, dict[str, Any]]]:
-    for phase in result.phases.phases if result.phases else ():
-        values = {"name": phase.name, "formula": phase.formula}
-        values |= {key: _number(getattr(phase, key)) for key in PHASE_NUMBERS}
-        yield "phases", values | dict(zip(CELL, map(float, phase.cell), strict=True))
-    if result.clusters:
-        shares = {part.name: part for part in result.clusters.mixture}
-        ranked = {found.name: found for found in result.clusters.candidates}
-        for rank, (name, found) in enumerate((ranked | shares).items()):
-            values = {"rank": rank, "name": name, "formula": found.formula}
-            for key in ("probability", "rw"):
-                values[key] = _number(getattr(ranked.get(name), key, None))
-            for key in CLUSTER_SHARES:
-                values[key] = _number(getattr(shares.get(name), key, None))
-            yield "clusters", values
-    for change in result.changes:
-        values = {"frame": int(change.frame), "kind": change.kind, "subject": change.subject}
-        numbers = {"size": float(change.size), "temperature": _number(change.temperature)}
-        yield "changes", values | numbers
+def _values(columns: Sequence[Column], item: Any) -> _Values:
+    return {c.name: value for c in columns if (value := c.of(item)) is not None}
 
 
-def _primary(result: Result, raw_seq_num: int, lag: float) -> dict[str, Any]:
-    phases, clusters = result.phases, result.clusters
-    preview, low, high = _eight_bit(result.preview)
-    values = {
-        "frame": result.frame,
-        "raw_seq_num": raw_seq_num,
-        "status": result.status,
-        "reason": result.reason[:1000],
-        "lag": lag,
-        "settings": result.settings,
-        "temperature": _number(result.temperature),
-        "monitor": _number(result.monitor),
-        "background_scale": _number(result.background_scale),
-        "phases": " + ".join(phase.name for phase in phases.phases) if phases else "",
-        "unknown_phase": bool(phases and phases.unknown_phase),
-        "unexplained_q": json.dumps([round(float(q), 4) for q in phases.unexplained_q])
-        if phases
-        else "[]",
-        "rwp": _number(phases and phases.rwp),
-        "amorphous_fraction": _number(phases and phases.amorphous_fraction),
-        "cluster": " + ".join(part.formula for part in clusters.mixture) if clusters else "",
-        "unknown_cluster": bool(clusters and clusters.unknown_cluster),
-        "rw": _number(clusters and clusters.rw),
-        "changed": bool(result.changes),
-        "preview_low": low,
-        "preview_high": high,
+def _described(values: _Values, about: Mapping[str, Any]) -> _Values:
+    about = {}  # UNTIL the writer and the published documents use row.data
+    return values | {ABOUT: about} if about else values
+
+
+def _temperature_units(stream: str, result: Result) -> dict[str, Any]:
+    names = _temperatures(stream) if result.temperature_unit else ()
+    return {name: {"units": result.temperature_unit} for name in names}
+
+
+@lru_cache
+def _temperatures(stream: str) -> list[str]:
+    return [name for name, c in declared_columns(stream).items() if c.unit == TEMPERATURE]
+
+
+def _users(columns: Sequence[Column], output: Any, result: Result) -> _Values:
+    about = {
+        column.name: description(column, result.temperature_unit) | {"source": STEP_SOURCE}
+        for column in columns
     }
-    columns = _reading_columns(tuple(result.readings), ("seq_num", "time", *values, *ARRAYS))
-    values |= {column: result.readings[key] for key, column in columns.items()}
-    values |= {key: np.asarray(a, np.float32) for key, a in _curves(result) if a is not None}
-    return values if preview is None else values | {"preview": preview}
+    return _described(_values(columns, output), about)
 
 
-def _curves(result: Result) -> Iterator[tuple[str, np.ndarray | None]]:
-    pattern, pdf = result.pattern, result.pdf
-    if pattern:
-        yield from {"q": pattern.q, "intensity": pattern.intensity, "sigma": pattern.sigma}.items()
-    if pdf:
-        yield from {"r": pdf.r, "g": pdf.g}.items()
-    if pattern and pdf and pdf.q is not None and pdf.fq is not None:
-        yield "fq", np.interp(pattern.q, pdf.q, pdf.fq, left=np.nan, right=np.nan)
-    if result.phases:
-        yield "fit", result.phases.fit
-    if result.clusters:
-        yield "g_fit", result.clusters.fit
+def _primary(result: Result, raw_seq_num: int, lag: float) -> _Values:
+    preview, low, high = _eight_bit(result.preview)
+    values = {"frame": result.frame, "raw_seq_num": raw_seq_num, "lag": lag}
+    values.update(primary_values(result))
+    values.update(preview_low=low, preview_high=high)
+    about = _temperature_units("primary", result)
+    ours = ("seq_num", "time", *declared_columns("primary"))
+    for key, column in _reading_columns(tuple(result.readings), ours).items():
+        values[column] = result.readings[key]
+        if unit := result.units.get(key):
+            about[column] = {"units": unit}
+    if preview is not None:
+        values["preview"] = preview
+    return _described(values, about)
 
 
 @lru_cache(64)

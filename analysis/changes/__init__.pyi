@@ -6,3 +6,4 @@ from ._detector import difference as difference
 from ._presence import SMALL_LEFTOVER as SMALL_LEFTOVER
 from ._presence import names_count as names_count
 from ._settings import ChangeSettings as ChangeSettings
+from ._step import ChangeStep as ChangeStep

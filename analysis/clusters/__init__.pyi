@@ -19,6 +19,7 @@ from ._results import ClusterResult as ClusterResult
 from ._results import Component as Component
 from ._settings import ClusterSettings as ClusterSettings
 from ._simulate import simulate_scattering as simulate_scattering
+from ._step import ClusterStep as ClusterStep
 from ._structure import Cluster as Cluster
 from ._structure import element as element
 from ._surroundings import SURROUNDINGS as SURROUNDINGS

@@ -5,6 +5,8 @@ from ._result import NearMiss as NearMiss
 from ._result import PhaseResult as PhaseResult
 from ._settings import PhaseSettings as PhaseSettings
 from ._simulate import simulate_pattern as simulate_pattern
+from ._step import CELL as CELL
+from ._step import PhaseStep as PhaseStep
 from .crystal._cif import read_cif as read_cif
 from .crystal._structure import Structure as Structure
 from .library._library import Library as Library

@@ -16,3 +16,5 @@ from ._pixels import mean_frame as mean_frame
 from ._settings import BackgroundSettings as BackgroundSettings
 from ._settings import IntegrationSettings as IntegrationSettings
 from ._settings import PDFSettings as PDFSettings
+from ._step import BackgroundStep as BackgroundStep
+from ._step import PDFStep as PDFStep
