@@ -1,10 +1,13 @@
 from ._agent import SpreadAgent as SpreadAgent
 from ._conditions import Appears as Appears
-from ._conditions import ReactionComplete as ReactionComplete
+from ._conditions import ReachesSize as ReachesSize
+from ._conditions import Vanishes as Vanishes
+from ._conditions import check_condition as check_condition
 from ._explore import explore_spread as explore_spread
 from ._explore import measure_point as measure_point
 from ._hold import hold_until as hold_until
 from ._queue import QueueDriver as QueueDriver
 from ._ramp import adaptive_ramp as adaptive_ramp
+from ._reaction import ReactionComplete as ReactionComplete
 from ._resume import resume as resume
 from ._steering import Ending as Ending

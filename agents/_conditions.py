@@ -1,159 +1,216 @@
-"""Conditions for `hold_until`. Each says in `finding` what it made of the last result."""
+"""Conditions that end a plan. Each says in `finding` what it made of the last result."""
 
-from collections.abc import Sequence
+import difflib
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from ..analysis import AnalysisSettings, InputError, Result
+from ._findings import (
+    TABLES,
+    Kind,
+    Name,
+    leftover,
+    listed,
+    near_misses,
+    parts_of,
+    share_of,
+    unknown,
+)
 
-from ..analysis import InputError, Pattern, Result
+if TYPE_CHECKING:
+    from ..callbacks import LiveAnalysis
 
-_PEAK_WIDTH = 0.4  # Å⁻¹; what is wider is a halo
-_MOST_HALO = 0.25  # of the area under the first frame's peaks
-
-
-class _Part(NamedTuple):
-    name: str
-    formula: str
-    share: float | None
-    mass: float | None
-    """In the beam, on an arbitrary scale. None for a cluster."""
-
-    def among(self, names: Sequence[str]) -> bool:
-        return any(n in (self.name, self.formula) or self.name.startswith(f"{n}_") for n in names)
-
-
-def _parts(result: Result) -> list[_Part]:
-    if result.phases is None and result.clusters is None:
-        raise InputError("nothing is being identified; give the profile [phases] or [clusters]")
-    phases = result.phases.phases if result.phases else ()
-    clusters = result.clusters.mixture if result.clusters else ()
-    return [_Part(p.name, p.formula, p.weight_fraction, p.scale) for p in phases] + [
-        _Part(c.name, c.formula, c.metal_share, None) for c in clusters
-    ]
+Condition = Callable[[Result], bool]
+_BLIND = 0.05  # A frame with a higher detection limit is too noisy to show that a phase is gone.
 
 
-def _check_share(name: str, share: float) -> None:
+def check_condition(
+    analysis: "LiveAnalysis", condition: Condition, tables: Mapping[str, Any] | None = None
+) -> None:
+    """Raise InputError if the analysis can never give what a condition waits for.
+
+    Plans do this for their own condition. Call it at the top of an experiment for those of its
+    later plans, so that a mistake shows while the sample is still cold.
+
+    Parameters
+    ----------
+    analysis
+        The analysis that the plan will be given.
+    condition
+        One of ours, or any object with their method `check`. A plain function always passes.
+    tables
+        The run's `phasewatch` metadata, if it changes the profile.
+    """
+    if not callable(condition):
+        raise InputError("a condition must be a function of a result, such as Appears('NiO')")
+    if check := getattr(condition, "check", None):
+        check(analysis.profile.analysis(tables), getattr(analysis, "steps", ()))
+
+
+def check_share(name: str, share: float) -> None:
+    """Refuse what is not a fraction."""
     if not 0 <= share <= 1:
         raise InputError(f"{name} is {share}; give a fraction from 0 to 1, not a percentage")
 
 
-def _listed(parts: Sequence[_Part]) -> str:
-    return " + ".join(part.formula for part in parts) or "nothing known"
+def check_names(settings: AnalysisSettings, names: Sequence[str]) -> None:
+    """Refuse a name that none of the libraries in use has."""
+    if not any(getattr(settings, table, None) for table in TABLES.values()):
+        raise InputError("nothing is being identified; give the profile [phases] or [clusters]")
+    offered = _offered(settings)
+    for name in names:
+        if not any(each.among([name]) for each in offered):
+            words = {word for each in offered for word in each}
+            nearest = " or ".join(difflib.get_close_matches(name, words, cutoff=0.3)) or "another"
+            raise InputError(f"the profile's libraries do not offer {name}; wait for {nearest}")
+
+
+def _offered(settings: AnalysisSettings) -> list[Name]:
+    from ..analysis.clusters import load_bundle
+    from ..analysis.phases import load_library
+
+    offered = []
+    for table in filter(None, [settings.phases, getattr(settings, "crystals", None)]):
+        library = load_library(table.model)
+        offered += [Name(variants[0].name, variants[0].formula) for variants in library.classes]
+    if settings.clusters:
+        offered += [Name(c.name, c.formula) for c in load_bundle(settings.clusters.model).clusters]
+    return offered
 
 
 @dataclass
-class Appears:
-    """A phase or cluster, by name or formula, makes up at least a share of the sample."""
-
+class _OnName:
     name: str
-    at_least: float = 0.02
     finding: str = field(default="", init=False, repr=False)
 
-    def __post_init__(self) -> None:
-        _check_share("at_least", self.at_least)
+    def check(self, settings: AnalysisSettings, steps: Sequence[object]) -> None:
+        """Raise InputError unless these settings can name it."""
+        check_names(settings, [self.name])
 
-    def __call__(self, result: Result) -> bool:
-        parts = _parts(result)
-        shares = [1.0 if p.share is None else p.share for p in parts if p.among([self.name])]
-        met = bool(shares) and sum(shares) >= self.at_least
-        self.finding = f"{self.name} has appeared" if met else f"the beam holds {_listed(parts)}"
+    def _say(self, met: bool, finding: str, result: Result) -> bool:
+        share = leftover(result)
+        self.finding = finding + (f" ({share:.0%} of the peaks are unexplained)" if share else "")
         return met
 
 
 @dataclass
-class ReactionComplete:
-    """The reactants, seen in an earlier frame, have turned into the products and nothing else.
+class Appears(_OnName):
+    """A phase, crystal or cluster makes up at least a share of the sample.
 
-    Names are those of phases or clusters, or their formulas. What else the first frame holds,
-    such as a standard, may stay but not grow.
+    Parameters
+    ----------
+    name
+        Its name, the start of its name, or its formula.
+    at_least
+        From 0 to 1, by weight or by metal atoms. Unexplained peaks count as part of the sample.
     """
 
-    reactants: str | Sequence[str]
-    products: str | Sequence[str]
-    left: float = 0.01
-    """The share of the sample that reactants, or new phases other than products, may still be."""
-    least_yield: float = 0.5
-    """The mass of the products gained over that of the reactants lost. Less means melting."""
-    finding: str = field(default="", init=False, repr=False)
-    _first: Result | None = field(default=None, init=False, repr=False)
+    at_least: float = 0.02
 
     def __post_init__(self) -> None:
-        self.reactants, self.products = (
-            [names] if isinstance(names, str) else list(names)
-            for names in (self.reactants, self.products)
-        )
-        if not self.reactants or not self.products:
-            raise InputError("a reaction needs its reactants and its products; name both")
-        _check_share("left", self.left)
+        check_share("at_least", self.at_least)
 
     def __call__(self, result: Result) -> bool:
-        if self._first is None and any(part.among(self.reactants) for part in _parts(result)):
-            self._first = result
-        doubt = self._doubt(result)
-        self.finding = doubt or "the reaction is complete"
-        return not doubt
-
-    def _doubt(self, result: Result) -> str:
-        now = _parts(result)
-        if self._first is None:
-            return f"no reactant has been seen; the beam holds {_listed(now)}"
-        first = _parts(self._first)
-        crystalline = any(part.mass is not None for part in first if part.among(self.reactants))
-        if crystalline and (result.phases is None or result.phases.unknown_phase):
-            return "an unknown phase is present"
-        if not crystalline and (result.clusters is None or result.clusters.unknown_cluster):
-            return "an unknown cluster is present"
-        if self._share(remaining := [p for p in now if p.among(self.reactants)]) > self.left:
-            return f"{_listed(remaining)} is left"
-        if missing := [name for name in self.products if not any(p.among([name]) for p in now)]:
-            return f"{' + '.join(missing)} has not formed"
-        named, before = [*self.reactants, *self.products], {part.name: part for part in first}
-        others = [p for p in now if not p.among(named) and self._is_new(p, before.get(p.name))]
-        if self._share(others) > self.left:
-            return f"{_listed(others)} has formed, which is not a product"
-        if not crystalline:
-            return ""
-        lost = _mass(first, self.reactants) - _mass(now, self.reactants)
-        gained = _mass(now, self.products) - _mass(first, self.products)
-        if gained < self.least_yield * lost:
-            return "too little product has formed for the reactant lost, as in melting"
-        assert self._first.pattern and result.pattern
-        if _halo(self._first.pattern, result.pattern) > _MOST_HALO:
-            return "a halo has grown, as in melting"
-        return ""
-
-    def _is_new(self, part: _Part, before: _Part | None) -> bool:
-        """An intermediate that had begun to form by the first frame is no bystander."""
-        if before is None:
-            return True
-        if part.mass and before.mass:
-            return part.mass > 1.5 * before.mass
-        return self._share([part]) > 1.5 * self._share([before])
-
-    def _share(self, parts: Sequence[_Part]) -> float:
-        return sum(1.0 if part.share is None else part.share for part in parts)
+        parts = parts_of(result)
+        # Weights are of the named phases alone, so a leftover makes them too large.
+        found = [
+            part._replace(share=part.share * (1 - leftover(result))) if part.mass else part
+            for part in parts
+            if part.surely([self.name])
+        ]
+        if found and share_of(found) >= self.at_least:
+            return self._say(True, f"{self.name} has appeared", result)
+        if found:
+            return self._say(False, f"{self.name} is {share_of(found):.1%} of the sample", result)
+        if any(part.maybe([self.name]) for part in parts):
+            return self._say(False, f"the data cannot tell {self.name} from another", result)
+        return self._say(False, f"the beam holds {listed(parts)}", result)
 
 
-def _mass(parts: Sequence[_Part], names: Sequence[str]) -> float:
-    return sum(part.mass or 0.0 for part in parts if part.among(names))
+@dataclass
+class Vanishes(_OnName):
+    """A phase, crystal or cluster, seen in an earlier frame, is down to a share of the sample.
+
+    Parameters
+    ----------
+    name
+        Its name, the start of its name, or its formula.
+    at_most
+        From 0 to 1, by weight or by metal atoms.
+    """
+
+    at_most: float = 0.01
+    _seen_as: set[Kind] = field(default_factory=set, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        check_share("at_most", self.at_most)
+
+    def __call__(self, result: Result) -> bool:
+        parts = parts_of(result)
+        self._seen_as |= {part.kind for part in parts if part.maybe([self.name])}
+        if not self._seen_as:
+            unseen = f"{self.name} has not been seen; the beam holds {listed(parts)}"
+            return self._say(False, unseen, result)
+        doubt = unknown(result, self._seen_as) or remains(result, [self.name], self.at_most)
+        return self._say(not doubt, doubt or f"{self.name} has vanished", result)
 
 
-def _halo(first: Pattern, now: Pattern) -> float:
-    """The diffuse scattering gained since the first pattern, over the area under its peaks."""
-    from scipy.ndimage import grey_opening, uniform_filter1d
+def remains(result: Result, names: Sequence[str], at_most: float) -> str:
+    """Why more than a share of these may still be in the beam; empty if the data rule that out."""
+    left = [part for part in parts_of(result) if part.maybe(names)]
+    if share_of(left) > at_most:
+        return f"{listed(left)} is left"
+    for miss in near_misses(result):
+        if miss.among(names):
+            return f"what is unexplained resembles {miss.formula}"
+    for name, limit in result.phases.detection_limits.items() if result.phases else ():
+        if limit > max(at_most, _BLIND) and Name(name, name).among(names):
+            return f"up to {limit:.1%} of {name} could hide in the noise"
+    return ""
 
-    q = np.linspace(first.q[0], min(first.q[-1], 6.0), 1000)
-    width = round(_PEAK_WIDTH / (q[1] - q[0])) + 1
-    curves = []
-    for pattern in (first, now):
-        known = np.isfinite(pattern.intensity)
-        curves.append(uniform_filter1d(np.interp(q, pattern.q[known], pattern.intensity[known]), 5))
-    before, after = (grey_opening(curve, size=width) for curve in curves)
-    peaks, lit = (curves[0] - before).sum(), before > 0.1 * np.median(curves[0])
-    # The flux is read where the floor has risen least. A subtracted background leaves no floor.
-    floored = lit.any() and "background" not in first.corrections and before.sum() > 0.2 * peaks
-    flux = (
-        np.quantile(after[lit] / before[lit], 0.2) if floored else curves[1].sum() / curves[0].sum()
-    )
-    return float(np.maximum(after - flux * before, 0).sum() / (flux * peaks))
+
+@dataclass
+class ReachesSize(_OnName):
+    """The crystallites of a phase, or the particles of a crystal in G(r), have grown to a size.
+
+    Parameters
+    ----------
+    name
+        Its name, the start of its name, or its formula.
+    size
+        In Å. Crystals that are too large to measure have reached any size.
+    at_least
+        The share of the sample that it must be, since the size of a trace is mostly noise.
+    """
+
+    size: float
+    at_least: float = 0.05
+
+    def __post_init__(self) -> None:
+        check_share("at_least", self.at_least)
+        if not 0 < self.size < math.inf:
+            raise InputError(f"size is {self.size}; give a finite number of Å above 0")
+
+    def check(self, settings: AnalysisSettings, steps: Sequence[object]) -> None:
+        """Raise InputError unless these settings can name it and give its size."""
+        if not (settings.phases or getattr(settings, "crystals", None)):
+            raise InputError("no size is being measured; give the profile [phases] or [crystals]")
+        check_names(settings.model_copy(update={"clusters": None}), [self.name])
+
+    def __call__(self, result: Result) -> bool:
+        parts = parts_of(result)
+        found = [
+            part
+            for part in parts
+            if part.kind != "cluster" and part.surely([self.name]) and part.share >= self.at_least
+        ]
+        if not found:
+            return self._say(
+                False, f"too little {self.name}; the beam holds {listed(parts)}", result
+            )
+        sizes = [part.size for part in found if part.size is not None]
+        if not sizes:
+            return self._say(True, f"{self.name} is too large to measure", result)
+        return self._say(min(sizes) >= self.size, f"{self.name} is {min(sizes):.0f} Å", result)

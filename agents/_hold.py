@@ -1,13 +1,14 @@
 """Hold until the results say so."""
 
 import time
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from bluesky.utils import Msg, plan
 
-from ..analysis import Result
-from ._steering import Ending, Fallback, Plan, Steering, check_positive
+from ..analysis import InputError
+from ._conditions import Condition
+from ._steering import Ending, Fallback, Plan, Steering, check_positive, check_wait
 
 if TYPE_CHECKING:
     from ..callbacks import LiveAnalysis
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 def hold_until(
     analysis: "LiveAnalysis",
     detectors: Sequence[Any],
-    condition: Callable[[Result], bool],
+    condition: Condition,
     *,
     time_limit: float,
     interval: float = 0.0,
@@ -26,24 +27,48 @@ def hold_until(
     fallback: Fallback | None = None,
     md: Mapping[str, Any] | None = None,
 ) -> Generator[Msg, Any, Ending]:
-    """Take frames, moving nothing, until `condition` holds for `confirm` good ones in a row.
+    """Take frames, moving nothing, until a condition holds.
 
-    Times are in seconds, and `interval` runs from the start of one frame to that of the next.
-    After `patience` without a good result the run ends and the plan `fallback()` runs; with no
-    fallback, this raises. The `Ending` that it returns says whether the condition was met.
+    Parameters
+    ----------
+    analysis
+        The analysis, subscribed to this RunEngine.
+    detectors
+        All that is read with each frame. The first detector's results are judged.
+    condition
+        Takes a `Result`, and says whether the wait is over.
+    time_limit
+        Seconds after which the plan gives up, pauses included.
+    interval
+        Seconds from the start of one frame to that of the next.
+    confirm
+        How many good frames in a row must meet the condition.
+    patience
+        Seconds without a good result after which the plan gives up.
+    fallback
+        Makes the plan that runs after every ending but "done", errors and aborts included.
+    md
+        Adds to the start document.
+
+    Returns
+    -------
+    Ending
+        Whether the condition was met. With no fallback, "no result" is raised as an error.
     """
-    check_positive(confirm=confirm)
-    steering = Steering(analysis, detectors, time_limit, patience)
+    steering = Steering(analysis, detectors, condition, time_limit=time_limit, patience=patience)
+
+    def check() -> Plan:
+        check_positive(confirm=confirm)
+        check_wait(interval=interval)
+        if condition is None:
+            raise InputError("a hold needs a condition; give one, such as Appears('NiO')")
+        yield from ()
 
     def hold() -> Plan:
-        streak = 0
         while True:
             began = time.monotonic()
-            result = yield from steering.measure()
-            earlier = 0 if steering.retaken else streak
-            streak = earlier + 1 if condition(result) else 0
-            steering.note = getattr(condition, "finding", "")
-            if streak >= confirm:
+            yield from steering.measure()
+            if steering.streak >= confirm:
                 return steering.note or "the condition was met"
             yield from steering.rest(began + interval - time.monotonic())
 
@@ -53,4 +78,4 @@ def hold_until(
         "plan_args": {"condition": repr(condition), "time_limit": time_limit, "confirm": confirm},
         "hints": {"dimensions": [(("time",), "primary")]},
     }
-    return (yield from steering.run(hold(), fallback, about | dict(md or {})))
+    return (yield from steering.run(check(), hold(), fallback, about | dict(md or {})))

@@ -4,11 +4,14 @@ import math
 from collections.abc import Generator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bluesky.utils import Msg, plan
+import bluesky.plan_stubs as bps
+from bluesky.protocols import Checkable
+from bluesky.utils import Msg, maybe_await, plan
 
-from ..analysis import InputError
+from ..analysis import InputError, Result, describe
 from ..analysis.changes import difference
-from ._steering import Ending, Fallback, Plan, Steering, check_positive
+from ._conditions import Condition
+from ._steering import Ending, Fallback, Plan, Steering, check_positive, check_wait
 
 if TYPE_CHECKING:
     from ..callbacks import LiveAnalysis
@@ -29,37 +32,70 @@ def adaptive_ramp(
     time_limit: float,
     change_per_step: float = 0.02,
     settle: float = 0.0,
+    until: Condition | None = None,
+    confirm: int = 3,
     patience: float = 60.0,
     fallback: Fallback | None = None,
     md: Mapping[str, Any] | None = None,
 ) -> Generator[Msg, Any, Ending]:
-    """Step a controller from `start` to `stop`, by `coarse` where nothing happens, down to `fine`.
+    """Step a controller from `start` to `stop`, finely where the sample changes.
 
-    It never passes either end and never turns back, since a reaction cannot be undone. Steps are
-    sized to change the curve by about `change_per_step`, on the scale of change detection. Two
-    frames are taken at `start`, to learn the noise. `settle` is the wait after each move. Times
-    are in seconds; `patience`, `fallback` and what is returned are as in `hold_until`.
+    It never passes either end and never turns back, since a reaction cannot be undone. Two frames
+    are taken at `start`, to learn the noise.
+
+    Parameters
+    ----------
+    analysis, detectors, time_limit, patience, fallback, md
+        As in `hold_until`.
+    controller
+        A furnace or any other positioner.
+    start, stop
+        The ends, in the controller's unit.
+    coarse, fine
+        The largest step and the smallest.
+    change_per_step
+        By how much a step should change the curve, on the scale of change detection.
+    settle
+        Seconds to wait after each move.
+    until
+        A condition that ends the ramp early. While it holds, the ramp stays where it is.
+    confirm
+        How many good frames in a row must meet `until`.
+
+    Returns
+    -------
+    Ending
+        "done" at `stop`, or once `until` is met; its reason says which.
     """
-    check_positive(coarse=coarse, fine=fine, change_per_step=change_per_step)
-    if fine > coarse:
-        raise InputError(f"the fine step, {fine}, is above the coarse one, {coarse}; swap them")
-    low, high = getattr(controller, "limits", (0, 0))
-    for end in (start, stop):
-        if not math.isfinite(end) or (low < high and not low <= end <= high):
-            raise InputError(f"{controller.name} cannot go to {end}; keep within its limits")
-    steering = Steering(analysis, [*detectors, controller], time_limit, patience)
+    devices = [*detectors, controller]
+    steering = Steering(analysis, devices, until, time_limit=time_limit, patience=patience)
+
+    def check() -> Plan:
+        check_positive(coarse=coarse, fine=fine, change_per_step=change_per_step, confirm=confirm)
+        check_wait(settle=settle)
+        if fine > coarse:
+            raise InputError(f"the fine step, {fine}, is above the coarse one, {coarse}; swap them")
+        for end in (start, stop):
+            yield from _check_reach(controller, end)
 
     def visit(position: float) -> Plan:
         steering.note = f"{controller.name} was last set to {position:g}"
-        yield from steering.move(controller, position)
-        yield from steering.rest(settle)
-        return (yield from steering.measure())
+        result = yield from steering.measure({controller: position}, settle)
+        return (yield from confirmed(result))
+
+    def confirmed(result: Result) -> Plan:
+        while 0 < steering.streak < confirm:
+            result = yield from steering.measure(settle=settle)
+        return result
 
     def ramp() -> Plan:
-        first = yield from visit(start)
-        last = yield from steering.measure()
-        noise, position, step = _NOISE_MARGIN * difference(first, last), start, coarse
-        while position != stop:
+        first = last = yield from visit(start)
+        if not steering.streak:
+            last = yield from confirmed((yield from steering.measure(settle=settle)))
+        noise = _NOISE_MARGIN * difference(first, last)
+        position = start
+        step = coarse
+        while position != stop and not steering.streak:
             near = abs(stop - position) <= step * (1 + 1e-9)
             position = stop if near else position + math.copysign(step, stop - start)
             result = yield from visit(position)
@@ -68,7 +104,11 @@ def adaptive_ramp(
                 step = fine
             else:
                 step *= change_per_step / max(change, change_per_step / 2)
-            step, last = min(max(step, fine), coarse), result
+            step = min(max(step, fine), coarse)
+            last = result
+        if steering.streak:
+            finding = getattr(until, "finding", "") or "the condition was met"
+            return f"{finding}, with {controller.name} at {position:g}"
         return f"{controller.name} reached {stop:g}"
 
     about = {
@@ -83,4 +123,23 @@ def adaptive_ramp(
             "time_limit": time_limit,
         },
     }
-    return (yield from steering.run(ramp(), fallback, about | dict(md or {})))
+    return (yield from steering.run(check(), ramp(), fallback, about | dict(md or {})))
+
+
+def _check_reach(controller: Any, end: float) -> Plan:
+    refusal = f"{controller.name} cannot go to {end}; keep within its limits"
+    low, high = getattr(controller, "limits", (0, 0))
+    if not math.isfinite(end) or (low < high and not low <= end <= high):
+        raise InputError(refusal)
+    errors: list[Exception] = []
+
+    async def ask() -> None:
+        try:
+            await maybe_await(controller.check_value(end))
+        except Exception as error:
+            errors.append(error)
+
+    if isinstance(controller, Checkable):  # ophyd-async's devices have no `limits`.
+        yield from bps.wait_for([ask])
+    if errors:
+        raise InputError(f"{refusal} ({describe(errors[0])})")

@@ -105,6 +105,14 @@ class TemperatureController(Axis):
         self.setpoint.put(float(position))
         super()._setup_move(position, status)
 
+    def stop(self, *, success: bool = False) -> None:
+        super().stop(success=success)
+        self.setpoint.put(self.position)
+
+    @property
+    def hints(self) -> Any:
+        return {"fields": [self.name]}
+
     def read(self) -> Any:
         return {**super().read(), **self.setpoint.read()}
 

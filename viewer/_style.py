@@ -5,6 +5,7 @@ arrays. They cost microseconds to build, where validated `Figure` objects cost t
 """
 
 import html
+from collections.abc import Iterable
 from typing import Any
 
 Spec = dict[str, Any]
@@ -24,6 +25,11 @@ SCALE = "Viridis"
 def colour(index: int) -> str:
     """The colour of the index-th phase, cluster, component or region."""
     return COLOURS[index % len(COLOURS)]
+
+
+def palette(names: Iterable[str]) -> dict[str, str]:
+    """A colour for each name, in order of first appearance, so that none changes as a run grows."""
+    return {name: colour(index) for index, name in enumerate(dict.fromkeys(names))}
 
 
 def text(value: object) -> str:

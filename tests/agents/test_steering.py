@@ -1,7 +1,6 @@
 """Plans that act on results, on simulated devices, through the real analysis."""
 
 import threading
-import time
 
 import bluesky.plan_stubs as bps
 import numpy as np
@@ -126,8 +125,8 @@ def test_melting_or_an_intermediate_is_not_completion(beamline, end, finding):
 
 def test_a_hold_stops_at_its_time_limit(beamline):
     detector = beamline.script({"Ni": 1})
-    ending = beamline.run(hold_until, detector, Appears("NiO"), time_limit=0.5, interval=100)
-    assert ending.status == "time limit" and beamline.frames == 1 and not beamline.fell_back
+    ending = beamline.run(hold_until, detector, lambda result: False, time_limit=1.5, interval=100)
+    assert ending.status == "time limit" and beamline.frames == 1 and beamline.fell_back == [0]
 
 
 @pytest.mark.parametrize(("start", "stop"), [(450, 750), (750, 450)])
@@ -150,11 +149,11 @@ def test_a_ramp_holds_through_a_beam_loss_and_then_goes_on(beamline):
 
 
 def test_failed_frames_hold_the_ramp_and_then_run_the_fallback(beamline):
-    detector = sim.AreaDetector(lambda q: q, sim.flat_panel(64))
-    ending = beamline.ramp(detector, patience=1.5, md={"phasewatch": {"colour": {}}})
+    detector = sim.CurveDetector([Pattern(Q, np.full(len(Q), np.nan))])
+    ending = beamline.ramp(detector, patience=1.5)
     assert ending.status == "no result" and beamline.moves == [450] and beamline.fell_back == [1]
     with pytest.raises(RuntimeError, match="give a fallback"):
-        beamline.ramp(detector, patience=0.1, fallback=None, md={"phasewatch": {"colour": {}}})
+        beamline.ramp(detector, patience=0.1, fallback=None)
 
 
 def test_a_late_result_is_never_replaced_by_an_older_one(beamline):
@@ -171,7 +170,7 @@ def test_a_late_result_is_never_replaced_by_an_older_one(beamline):
     assert beamline.moves == [450, 475, 500] and beamline.fell_back == [3]
 
 
-def test_a_frame_from_before_a_long_pause_is_taken_again(beamline):
+def test_a_frame_from_before_a_pause_is_taken_again(beamline):
     detector, seen = beamline.script({"Ni": 1}), []
     beamline.run(hold_until, detector, lambda result: True, confirm=1, md={"phasewatch": QUICK})
 
@@ -181,11 +180,10 @@ def test_a_frame_from_before_a_long_pause_is_taken_again(beamline):
             return None, bps.deferred_pause()
         return None, None
 
-    options = {"time_limit": 60, "confirm": 1, "patience": 1, "md": {"phasewatch": QUICK}}
+    options = {"time_limit": 60, "confirm": 1, "md": {"phasewatch": QUICK}}
     plan = hold_until(beamline.analysis, [detector], lambda result: True, **options)
     with pytest.raises(RunEngineInterrupted):
         beamline.engine(plan_mutator(plan, pause_after_the_first_frame))
-    time.sleep(2.1)
     assert beamline.engine.resume().plan_result.result.frame == 1
 
 

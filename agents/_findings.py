@@ -1,0 +1,132 @@
+"""What a result says is in the beam, as conditions need to know it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from ..analysis import Result
+
+Kind = Literal["phase", "crystal", "cluster"]
+"""A phase comes from a pattern, a crystal or a cluster from G(r)."""
+TABLES: dict[Kind, str] = {"phase": "phases", "crystal": "crystals", "cluster": "clusters"}
+"""The profile's table for each, which is also the name of its step."""
+
+
+class Name(NamedTuple):
+    """What a phase, crystal or cluster is called."""
+
+    name: str
+    formula: str
+
+    def among(self, names: Sequence[str]) -> bool:
+        """Whether any of these is its name, its formula, or the start or end of its name."""
+        words = self.name.replace("_", " ")
+        return any(
+            name in self or words.startswith(f"{said} ") or words.endswith(f" {said}")
+            for name in names
+            for said in [name.replace("_", " ")]
+        )
+
+
+class Part(NamedTuple):
+    """One thing that has been named in the beam."""
+
+    kind: Kind
+    called: Name
+    share: float
+    """By weight or by metal atoms; 1 where there are no weights, as in a film."""
+    mass: float | None = None
+    """In the beam, on an arbitrary scale. Known only from a pattern."""
+    size: float | None = None
+    """In Å. None if too large to measure."""
+    alternatives: tuple[Name, ...] = ()
+
+    def surely(self, names: Sequence[str]) -> bool:
+        """Whether it is one of these, whichever of its alternatives is right."""
+        return all(name.among(names) for name in (self.called, *self.alternatives))
+
+    def maybe(self, names: Sequence[str]) -> bool:
+        """Whether it, or any of its alternatives, is one of these."""
+        return any(name.among(names) for name in (self.called, *self.alternatives))
+
+
+class NoVerdict(Exception):
+    """A result lacks what a condition judges, so the frame counts as a bad one."""
+
+
+def parts_of(result: Result) -> list[Part]:
+    """All that a result names. Near misses are not among it."""
+    errors = getattr(result, "errors", {})
+    for table in TABLES.values():
+        if table in errors:
+            raise NoVerdict(f"{table}: {errors[table]}")
+    crystals = getattr(result, "crystals", None)
+    if not (result.phases or crystals or result.clusters):
+        raise NoVerdict("nothing was identified; give the profile [phases] or [clusters]")
+    parts = [
+        Part(
+            "phase",
+            Name(phase.name, phase.formula),
+            share=1.0 if phase.weight_fraction is None else phase.weight_fraction,
+            mass=phase.scale,
+            size=phase.size,
+            alternatives=_names(phase.alternatives),
+        )
+        for phase in (result.phases.phases if result.phases else ())
+    ]
+    parts += [
+        Part(
+            "crystal",
+            Name(crystal.name, crystal.formula),
+            share=crystal.metal_share,
+            size=crystal.size,
+            alternatives=_names(crystal.alternatives),
+        )
+        for crystal in (crystals.crystals if crystals else ())
+    ]
+    if result.clusters:
+        tied = _names(each for each in result.clusters.candidates if each.tied)
+        for cluster in result.clusters.mixture:
+            called = Name(cluster.name, cluster.formula)
+            twins = tied if called in tied else ()
+            parts.append(Part("cluster", called, cluster.metal_share, alternatives=twins))
+    return parts
+
+
+def near_misses(result: Result) -> tuple[Name, ...]:
+    """What resembles the data too little to be named."""
+    found = filter(None, [result.phases, getattr(result, "crystals", None)])
+    return _names(miss for each in found for miss in each.near_misses)
+
+
+def share_of(parts: Iterable[Part]) -> float:
+    """Their sum. A pattern and its G(r) can name one phase twice, so kinds are not added."""
+    parts = list(parts)
+    by_weight = sum(part.share for part in parts if part.kind == "phase")
+    return max(by_weight, sum(part.share for part in parts if part.kind != "phase"))
+
+
+def leftover(result: Result) -> float:
+    """The share of a pattern's peaks that no phase explains."""
+    return result.phases.unexplained_share if result.phases and result.phases.unknown_phase else 0.0
+
+
+def unknown(result: Result, kinds: Iterable[Kind]) -> str:
+    """Why something of these kinds could be in the beam without being named; empty if it cannot."""
+    kinds = set(kinds)
+    if "phase" in kinds and not (result.phases and not result.phases.unknown_phase):
+        return "an unknown phase is present"
+    if kinds - {"phase"}:
+        crystals = getattr(result, "crystals", None)
+        by_clusters = result.clusters and not result.clusters.unknown_cluster
+        if not by_clusters and not (crystals and not crystals.unknown_phase):
+            return f"an unknown {'cluster' if 'cluster' in kinds else 'crystal'} is present"
+    return ""
+
+
+def listed(parts: Iterable[Part]) -> str:
+    """For a message."""
+    return " + ".join(dict.fromkeys(part.called.formula for part in parts)) or "nothing known"
+
+
+def _names(found: Iterable) -> tuple[Name, ...]:
+    return tuple(Name(each.name, each.formula) for each in found)
