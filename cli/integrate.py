@@ -15,7 +15,10 @@ def command(
     ],
     poni: Annotated[Path, typer.Option(help="The calibration, from pyFAI.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A folder, or a .xye, .xy or .chi file.")
+        Path,
+        typer.Option(
+            "--output", "-o", help="A folder, or a .xye (2θ), .qye (Q), .xy or .chi file."
+        ),
     ] = Path(),
     dark: Annotated[Path | None, typer.Option(help="A dark of the same exposure.")] = None,
     mask: Annotated[Path | None, typer.Option(help="An image, non-zero where masked.")] = None,
@@ -43,11 +46,12 @@ def command(
     ] = None,
     sample_orientation: Annotated[int, typer.Option(help="As in pyFAI, with --grazing.")] = 1,
     unit: Annotated[
-        Literal["q_A^-1", "q_nm^-1", "2th_deg"],
-        typer.Option(help="The axis to write; GSAS-II and TOPAS want 2th_deg."),
-    ] = "q_A^-1",
+        Literal["q_A^-1", "q_nm^-1", "2th_deg"] | None,
+        typer.Option(help="By default .xye is in 2θ, and the others in Å⁻¹."),
+    ] = None,
     layout: Annotated[
-        Literal["xye", "xy", "chi"], typer.Option("--format", help="Of the files in a folder.")
+        Literal["xye", "qye", "xy", "chi"],
+        typer.Option("--format", help="Of the files in a folder."),
     ] = "xye",
     as_json: AsJson = False,
 ) -> None:
@@ -69,7 +73,9 @@ def command(
         incidence_angle=grazing or 0.0,
         sample_orientation=sample_orientation,
     )
-    columns, rows, failed = ("file", "frame", "status", "output"), [], False
+    columns = ("file", "frame", "status", "output")
+    rows = []
+    failed = False
     with progress_bar() as progress:
         for done in integrate_files(
             data_files(frames, "frames"),

@@ -42,7 +42,7 @@ def integrate_files(
     dark: Path | None = None,
     mask: Path | None = None,
     flat: Path | None = None,
-    unit: str = "q_A^-1",
+    unit: str | None = None,
     suffix: str = ".xye",
     progress: OnProgress = ignore_progress,
 ) -> Iterator[Integrated | Exception]:
@@ -113,7 +113,7 @@ class _Names:
     def __init__(self, output: Path, suffix: str, several: bool) -> None:
         named = output.suffix.lower() in PATTERN_SUFFIXES and not output.is_dir()
         if not named and output.suffix.lower() in (".dat", ".txt", ".csv", ".gr", ".tif", ".tiff"):
-            raise InputError(f"cannot write {output}; name a folder, or a .xye, .xy or .chi file")
+            raise InputError(f"cannot write {output}; name a folder, or a .xye, .qye or .chi file")
         self._folder = output.parent if named else output
         self._prefix = output.stem if named else ""
         self._suffix = output.suffix if named else suffix

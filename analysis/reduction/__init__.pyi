@@ -12,6 +12,7 @@ from ._integrator import Reduced as Reduced
 from ._pdf import compute_pdf as compute_pdf
 from ._pixels import MAX_PIXELS as MAX_PIXELS
 from ._pixels import as_mask as as_mask
+from ._pixels import bad_pixel_marker as bad_pixel_marker
 from ._pixels import mean_frame as mean_frame
 from ._settings import BackgroundSettings as BackgroundSettings
 from ._settings import IntegrationSettings as IntegrationSettings

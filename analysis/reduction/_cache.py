@@ -16,7 +16,7 @@ from ._geometry import Geometry, geometry_record, load_geometry, read_poni
 from ._matrix import MATRIX_SETTINGS, Matrix, build_matrix
 from ._settings import IntegrationSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_CACHE_BYTES = 2_000_000_000
 
 

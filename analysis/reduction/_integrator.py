@@ -81,6 +81,7 @@ class Integrator:
         self._used = self._matrix.responses[:, 2].sum().item()
         self._threads = settings.threads or default_threads()
         made = {"solid_angle": True, "flat": flat, "polarisation": settings.polarisation}
+        made["sensor"] = bool(self._matrix.has_sensor) or None
         self._corrections = frozenset(name for name, by in made.items() if by is not None)
         if settings.device == "cpu":
             self._sum = functools.partial(sum_frame, self._matrix)

@@ -45,12 +45,14 @@ class Matrix(NamedTuple):
     """Each group's sums of response × head, response × tail, 1 and response."""
     mean_share: np.ndarray
     """Each bin's Σ share² / Σ share, by which splitting lowers its variance."""
+    has_sensor: np.ndarray
+    """Whether the calibration names a sensor, whose efficiency is then in the response."""
 
     @property
     def pixel_weights(self) -> np.ndarray:
         """Each pixel's head (share for its first bin), tail (for its last) and 1 / response.
 
-        The response is solid angle × polarisation × flat.
+        The response is solid angle × polarisation × the sensor's efficiency × flat.
         """
         return self.weights[:-1].reshape(*self.group.shape, 3)
 
@@ -67,6 +69,9 @@ def build_matrix(
     response = ai.solidAngleArray(shape).astype(np.float32)
     if settings.polarisation is not None:
         response *= ai.polarization(shape, settings.polarisation)
+    efficiency = _sensor_efficiency(ai, shape)
+    if efficiency is not None:
+        response *= efficiency
     if flat is not None:
         response *= flat
     masked = ~(np.isfinite(response) & (response > 1e-30))
@@ -111,7 +116,24 @@ def build_matrix(
         span=np.append(0, distinct // bins),
         responses=sum_responses(group, weights, distinct.size + 1),
         mean_share=_mean_share(shares, bin_of, bins),
+        has_sensor=np.array(efficiency is not None),
     )
+
+
+def _sensor_efficiency(ai: Geometry, shape: tuple[int, int]) -> np.ndarray | None:
+    """A slanting ray crosses more of the sensor: (1 - exp(-μt / cos α)) / (1 - exp(-μt))."""
+    sensor = ai.detector.sensor
+    if not (sensor and sensor.material and sensor.thickness):
+        return None
+    try:
+        depth = sensor.material.mu(ai.energy, unit="m") * sensor.thickness
+    except RuntimeError:
+        raise InputError(
+            f"pyFAI has no absorption of the sensor at {ai.energy:.4g} keV; "
+            "check the calibration's wavelength, or remove its sensor"
+        ) from None
+    cosine = np.fromfunction(ai.cos_incidence, shape, dtype=np.float32)
+    return np.expm1(-depth / cosine) / np.expm1(-depth)
 
 
 def private_copy(ai: Geometry, shape: tuple[int, int]) -> Geometry:

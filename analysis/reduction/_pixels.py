@@ -10,6 +10,8 @@ MAX_PIXELS = 40_000_000
 MAX_MASKED = 0.6
 # Beyond this a square would overflow, and no detector counts so far.
 _HUGE = 1e18
+_MOST_COUNTS = 2.0**27
+_LEAST_MARKER = 2.0**30
 
 
 def as_image(array: np.ndarray, shape: tuple[int, int], what: str) -> np.ndarray:
@@ -49,13 +51,13 @@ def valid_range(image: np.ndarray, saturation: float | None) -> tuple[float, flo
     """
     whole = image.dtype.kind in "iu"
     high = min(float(np.iinfo(image.dtype).max) if whole else _HUGE, saturation or _HUGE, _HUGE)
+    sample = image[:: max(image.shape[0] // 24, 1) | 1]
+    if not whole or image.itemsize == 8:
+        high = min(high, _converted_limit(sample))
     if image.dtype.kind == "u":
         return 0.0, high
-    # Floats made from an Eiger's frames keep its marker, 2³² - 1.
-    sample = image[:: max(image.shape[0] // 24, 1) | 1]
-    if not whole and (sample == 2**32 - 1).any():
-        high = min(high, 2.0**32 - 1)
     negative = sample[sample < 0]
+    negative = negative[negative != bad_pixel_marker(image.dtype)]
     if negative.size < 16:
         marked = whole and (negative >= -2).all()
     else:
@@ -64,6 +66,29 @@ def valid_range(image: np.ndarray, saturation: float | None) -> tuple[float, flo
     if marked:
         return 0.0, high
     return (0.999 * float(np.iinfo(image.dtype).min) if whole else -_HUGE), high
+
+
+def bad_pixel_marker(dtype: np.dtype) -> float:
+    """Return a value that lies outside every `valid_range` of frames of this type."""
+    if dtype.kind == "f":
+        return np.nan
+    return np.iinfo(dtype).max if dtype.kind == "u" else np.iinfo(dtype).min
+
+
+def _converted_limit(sample: np.ndarray) -> float:
+    """A frame turned into floats keeps its detector's marker, the top of the type that it had.
+
+    A flat or a dark may have moved the marker since, but not to anywhere near real counts.
+    """
+    top = np.fmax.reduce(sample, axis=None)
+    if top == 2**16 - 1:
+        return float(top)
+    if top < _MOST_COUNTS:
+        return _LEAST_MARKER
+    below_markers = sample[sample < _LEAST_MARKER]
+    if below_markers.size > sample.size / 2 and below_markers.max() < _MOST_COUNTS:
+        return _LEAST_MARKER
+    return 2.0**32 - 1 if (sample == 2**32 - 1).any() else _HUGE
 
 
 def mean_frame(frames: Iterable[np.ndarray]) -> np.ndarray:

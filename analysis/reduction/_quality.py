@@ -53,6 +53,7 @@ def is_saturated(sums: Sums, shape: tuple[int, int], used: float) -> bool:
 def has_no_beam(bins: Bins, spread: np.ndarray, subtracted: bool) -> bool:
     """Whether the raw counts are as flat against Q as those of an unlit detector."""
     filled = bins.pixels >= min(0.05 * bins.pixels.max(), 100)
+    filled[filled] = ~_holds_hot_pixels(Bins(*(field[filled] for field in bins)), spread[filled])
     pixels = bins.pixels[filled]
     level = bins.counts[filled] / pixels
     variance = spread[filled] * bins.response[filled] / pixels
@@ -70,3 +71,16 @@ def has_no_beam(bins: Bins, spread: np.ndarray, subtracted: bool) -> bool:
     if subtracted:
         return bool(contrast < 0.2 * noise)
     return bool(contrast < noise and contrast < 0.05 * mean)
+
+
+def _holds_hot_pixels(bins: Bins, spread: np.ndarray) -> np.ndarray:
+    """True for the bins whose spread is that of a few wild pixels, and says nothing of the beam."""
+    variance = spread * bins.response / bins.pixels
+    if not (variance > 0).any():
+        return np.zeros(variance.size, bool)
+    usual = np.sort(variance[variance > 0])[np.count_nonzero(variance > 0) // 4]
+    level = bins.counts / bins.pixels
+    middle = np.sort(level)[level.size // 2]
+    # A ring raises the spread too, but all its pixels are bright, so its mean is sure.
+    unsure = (level - middle) ** 2 < 36 * variance / bins.pixels
+    return (variance > 10 * usual) & unsure

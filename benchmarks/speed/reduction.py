@@ -56,12 +56,12 @@ def transforms(ai, frame, folder):
             "numpy, the transform alone, from a stored matrix",
             best_of(lambda sines=sines, pdf=pdf: sines @ pdf.fq),
         )
-        write_pattern(folder / "a.xye", pattern)
+        write_pattern(folder / "a.qye", pattern)
         yield Row(
             f"read a pattern of {bins:,} points",
-            best_of(lambda: read_pattern(folder / "a.xye")),
+            best_of(lambda: read_pattern(folder / "a.qye")),
             "numpy.loadtxt, the numbers alone",
-            best_of(lambda: np.loadtxt(folder / "a.xye")),
+            best_of(lambda: np.loadtxt(folder / "a.qye")),
         )
 
 

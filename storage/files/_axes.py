@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...analysis import ANODES, InputError, Pattern
+from ._empty_bins import without_gaps
 
 UNITS = ("q_A^-1", "q_nm^-1", "2th_deg", "2th_rad", "d_A", "d_nm")
 MAX_POINTS = 1_000_000
@@ -76,7 +77,7 @@ def make_pattern(
     kept = ascending(q, np.isfinite(q) & (q >= 0))
     if kept.size < 2 or not np.isfinite(y[kept]).any():
         raise InputError("the pattern has fewer than two points; check that it is complete")
-    q, y = q[kept], y[kept]
+    q, y = q[kept], without_gaps(y[kept])
     if q[-1] > (1.001 * 4 * np.pi / source.wavelength if source else MAX_Q) or q[0] > MAX_FIRST_Q:
         raise InputError(
             f"read as {unit} the pattern runs from Q = {q[0]:.3g} to {q[-1]:.3g} Å⁻¹, which is "

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...analysis import InputError
 from ._axes import parse_unit, parse_wavelength
-from ._headers import axis_of_label
+from ._empty_bins import without_padding
+from ._headers import axis_of_label, plausible_temperature, temperature_of_header
 from ._scan import Scan, check_count
 from ._tables import Table, parse_table
 
@@ -36,9 +37,11 @@ def read_columns(text: str, origin: str) -> Scan:
         if RECORD_MARK + "{" in line:
             return _with_record(scan, line.partition(RECORD_MARK)[2], origin)
     scan.radiation = table.radiation()
-    scan.y = _without_padding(scan.y)
+    scan.stated["temperature"] = temperature_of_header(table.header)
     header = "\n".join(table.header)
-    if "pyFAI" in header or "poni1" in header or "[Experiment]" in header:
+    integrated = "pyFAI" in header or "poni1" in header or "[Experiment]" in header
+    scan.y = without_padding(scan.y, integrated)
+    if integrated:
         polarised = re.search(r"(?i)polarization.factor\W+\d|polcorrectionenable = true", header)
         made = {"solid_angle", "polarisation"} if polarised else {"solid_angle"}
         scan.stated["corrections"] = frozenset(made)
@@ -80,7 +83,7 @@ def _is_sigma(table: Table, y: int, column: int, origin: str) -> bool:
     values = table.values[:, column]
     if (values < 0).any() or not (values > 0).any():
         return False
-    if table.names or Path(origin).suffix.lower() == ".xye":
+    if table.names or Path(origin).suffix.lower() in (".xye", ".qye"):
         return True
     return bool(np.mean(values < 0.3 * np.abs(table.values[:, y])) > 0.5)
 
@@ -89,16 +92,6 @@ def _refuse_other_curves(table: Table, origin: str) -> None:
     kind = re.search(r"(?m)^outputtype *= *(gr|sq|fq)\b", "\n".join(table.header))
     if kind or Path(origin).suffix.lower() in (".gr", ".sq", ".fq"):
         raise InputError(f"{origin} holds G(r), S(Q) or F(Q); give the intensities it came from")
-
-
-def _without_padding(y: np.ndarray) -> np.ndarray:
-    """Integration programs write 0 for the empty bins at each end. Counts of 0 are real."""
-    lit = np.flatnonzero(y)
-    if lit.size == 0 or (y == np.round(y)).all():
-        return y
-    y = y.copy()
-    y[: lit[0]] = y[lit[-1] + 1 :] = np.nan
-    return y
 
 
 def _with_record(scan: Scan, text: str, origin: str) -> Scan:
@@ -121,6 +114,7 @@ def _with_record(scan: Scan, text: str, origin: str) -> Scan:
         scan.stated = {
             "geometry": record["geometry"],
             "corrections": frozenset(record["corrections"]),
+            "temperature": plausible_temperature(float(record.get("temperature") or 0)),
         }
     except InputError:
         raise

@@ -4,32 +4,44 @@ Wherever a path is taken, `file.h5::/dataset` picks a dataset.
 """
 
 import contextlib
+import functools
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ...analysis import InputError
 from ...analysis.reduction import mean_frame
-from ._stacks import Stack, check_shape, stack_of
+from ._stacks import MAX_FRAMES, Fetched, Stack, check_shape, plain_stack, stack_of
 
+_TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _MOST_HEADER_BYTES = 1 << 18
 
 
 class FrameFile:
-    """An open file of one image or many. Only one thread at a time may use it."""
+    """An open file of one image or many. Only one thread at a time may use it.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    `rows_of` names an HDF5 dataset whose rows, be they images or readings, are taken instead.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], rows_of: str | None = None) -> None:
         self._name, _, dataset = (
             (str(path), "", "") if Path(path).exists() else str(path).partition("::")
         )
+        self._images_only = rows_of is None
         with Path(self._name).open("rb") as file:
             magic = file.read(8)
         with _explained(self._name), contextlib.ExitStack() as opened:
-            self._stack = opened.enter_context(_open(self._name, dataset, magic))
-            if not self._stack.frames:
+            self._stack = opened.enter_context(_open(self._name, dataset, magic, rows_of))
+            if not len(self) and self._images_only:
                 raise EOFError("it holds no frame")
+            if len(self) > MAX_FRAMES and self._images_only:
+                raise InputError(
+                    f"{self._name} claims {len(self):,} frames; give up to {MAX_FRAMES:,} a file"
+                )
             self.close = opened.pop_all().close
 
     def __len__(self) -> int:
@@ -37,11 +49,19 @@ class FrameFile:
 
     def read(self, index: int) -> np.ndarray:
         """The image at `index`, counted from 0."""
+        return self.fetch(index)()
+
+    def fetch(self, index: int) -> Fetched:
+        """Take an image's bytes from the file. The call that is returned decompresses them."""
         if not 0 <= index < len(self):
-            raise InputError(f"{self._name} has no frame {index}; it holds {len(self)}")
+            raise InputError(f"{self._name} ends before frame {index}; it holds {len(self)}")
         with _explained(self._name):
-            array = self._stack.read(index)
-        if array.ndim != 2 or array.dtype.kind not in "biuf":
+            return functools.partial(self._finish, self._stack.fetch(index))
+
+    def _finish(self, fetched: Fetched) -> np.ndarray:
+        with _explained(self._name):
+            array = fetched()
+        if self._images_only and (array.ndim != 2 or array.dtype.kind not in "biuf"):
             raise InputError(f"{self._name} is not a detector image; give one of plain counts")
         return array
 
@@ -60,8 +80,16 @@ def read_dark(path: str | os.PathLike[str]) -> np.ndarray:
 
 
 def read_mask(path: str | os.PathLike[str]) -> np.ndarray:
-    """Read a mask, as True where the file is non-zero."""
-    return read_frame(path) != 0
+    """Read a mask, as True where the file is non-zero.
+
+    Dioptas turns frames upside down as it loads them, and saves its .mask TIFFs that way.
+    """
+    mask = read_frame(path) != 0
+    if Path(path).suffix.lower() == ".mask":
+        with Path(path).open("rb") as file:
+            if file.read(4) in _TIFF_MARKS:
+                return mask[::-1].copy()
+    return mask
 
 
 def iter_frames(path: str | os.PathLike[str]) -> Iterator[np.ndarray]:
@@ -76,17 +104,19 @@ def count_frames(path: str | os.PathLike[str]) -> int:
         return len(file)
 
 
-def _open(name: str, dataset: str, magic: bytes) -> contextlib.AbstractContextManager[Stack]:
-    if magic[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
-        return _open_tiff(name)
-    if magic.startswith(b"\x89HDF"):
+def _open(
+    name: str, dataset: str, magic: bytes, rows_of: str | None
+) -> contextlib.AbstractContextManager[Stack]:
+    if rows_of or magic.startswith(b"\x89HDF"):
         from ._hdf5 import open_hdf5
 
-        return open_hdf5(name, dataset)
+        return open_hdf5(name, rows_of or dataset, rows=bool(rows_of))
+    if magic[:4] in _TIFF_MARKS:
+        return _open_tiff(name)
     if magic.startswith(b"\x93NUMPY"):
-        return contextlib.nullcontext(stack_of([np.load(name, mmap_mode="r")], name))
+        return contextlib.nullcontext(stack_of(np.load(name, mmap_mode="r"), name))
     if magic.startswith(b"###CBF") or name.lower().endswith(".cbf"):
-        return contextlib.nullcontext(stack_of([_read_cbf(name)], name))
+        return contextlib.nullcontext(stack_of(_read_cbf(name), name))
     return _open_with_fabio(name)
 
 
@@ -94,11 +124,11 @@ def _open(name: str, dataset: str, magic: bytes) -> contextlib.AbstractContextMa
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, BlockingIOError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         told = isinstance(error, OSError | ValueError | EOFError)
-        cause = f" ({str(error).splitlines()[0][:100]})" if told and str(error) else ""
+        cause = f" ({str(error).splitlines()[0][:120]})" if told and str(error) else ""
         raise InputError(
             f"{name} is truncated, damaged or not an image{cause}; copy or save it again"
         ) from error
@@ -120,11 +150,27 @@ def _open_tiff(path: str) -> Iterator[Stack]:
             with _open_with_fabio(path) as stack:  # LZW, for which tifffile needs another package
                 yield stack
         elif first.ndim == 3 and first.planarconfig == 2:
-            yield stack_of([read(0)], path)  # a stack of three or four, saved as colour planes
+            yield stack_of(read(0), path)  # a stack of three or four, saved as colour planes
+        elif len(pages) == 1 and (frames := _frames_behind(tiff)) > 1:
+            dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
+            shape = (frames, *first.shape)
+            yield stack_of(np.memmap(path, dtype, "r", first.dataoffsets[0], shape), path)
         elif len(pages) == 2 and pages[1].shape != first.shape:
-            yield Stack(1, read)  # the other is a thumbnail
+            yield plain_stack(1, read)  # the other is a thumbnail
         else:
-            yield Stack(len(pages), read)
+            yield plain_stack(len(pages), read)
+
+
+def _frames_behind(tiff: Any) -> int:
+    """ImageJ and MetaMorph may list only a stack's first frame, and store the others after it."""
+    first = tiff.pages.first
+    if first.ndim != 2 or not first.is_final:
+        return 1
+    if first.is_imagej:
+        return int(tiff.imagej_metadata.get("images", 1))
+    if tiff.filehandle.size < 2 * first.nbytes:
+        return 1
+    return math.prod(tiff.series[0].shape[:-2])
 
 
 def _read_cbf(path: str) -> np.ndarray:
@@ -158,4 +204,7 @@ def _open_with_fabio(path: str) -> Iterator[Stack]:
                 raise EOFError("it ends early")
             return data
 
-        yield Stack(image.nframes, read)
+        yield plain_stack(image.nframes, read)
+
+
+GrowingDataset = FrameFile

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...analysis import InputError
 from ._axes import MAX_POINTS
-from ._headers import radiation_of_header
+from ._headers import radiation_of_header, temperature_of_header
 from ._scan import Scan, check_count
 from ._tables import parse_table
 
@@ -33,7 +33,9 @@ def read_gsas(text: str, origin: str) -> Scan:
     else:
         raise InputError(f"{origin} uses GSAS's {layout} layout; export it as FXYE, ESD or STD")
     scan.unit = "2th_deg"
-    scan.radiation = radiation_of_header(text[: bank.start()].split("\n"))
+    header = text[: bank.start()].split("\n")
+    scan.radiation = radiation_of_header(header)
+    scan.stated["temperature"] = temperature_of_header(header)
     return scan
 
 

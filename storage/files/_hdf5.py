@@ -10,61 +10,84 @@ import hdf5plugin  # noqa: F401  (registers the detectors' compression filters)
 import numpy as np
 
 from ...analysis import InputError
-from ._stacks import Stack, check_shape, stack_of
+from ._hdf5_chunks import fetch_row
+from ._hdf5_masks import hide, masked_pixels
+from ._hdf5_virtual import VirtualSources
+from ._stacks import Fetched, Stack, check_shape, join_stacks
 
 MIN_SIDE = 16
 
+# In one process, such as the RunEngine's, HDF5 lets a driver have a file open in one mode only.
+# The log driver is the default one under another name, and with no flags it logs nothing.
+_DRIVER = "phasewatch"
+h5py.register_driver(_DRIVER, lambda access: access.set_fapl_log(b"", 0, 0))
+
 
 @contextlib.contextmanager
-def open_hdf5(path: str, name: str) -> Iterator[Stack]:
-    """Open the dataset `name`, or the one that holds the detector's images."""
-    with h5py.File(path, "r", swmr=True) as file:  # a detector may still be writing it
+def open_hdf5(path: str, name: str, rows: bool = False) -> Iterator[Stack]:
+    """Open the dataset `name`, or the one that holds the detector's images.
+
+    With `rows`, its items are the rows along the first axis, which may be plain readings.
+    """
+    with open_unlocked(path) as file:
         parts = [_named(file, name)] if name else _eiger_parts(file) or [_largest(file)]
-        yield stack_of(parts, path)
+        masked = masked_pixels(file, parts[0])
+        yield join_stacks([_stack(part, rows, masked, path) for part in parts])
 
 
-class GrowingDataset:
-    """An open dataset of frames or readings, to which a detector may still be adding rows."""
+def open_unlocked(path: str) -> h5py.File:
+    """Open a file for reading in a way that never keeps a detector from opening it."""
+    return h5py.File(path, "r", driver=_DRIVER, swmr=True, locking=False)
 
-    def __init__(self, path: str, name: str) -> None:
-        with contextlib.ExitStack() as opened:
-            self._dataset = _named(opened.enter_context(h5py.File(path, "r", swmr=True)), name)
-            check_shape(self._dataset.shape[1:], path)
-            self._path, self.close = path, opened.pop_all().close
 
-    def read(self, index: int) -> np.ndarray:
-        """The row at `index`, counted from 0."""
-        if index >= len(self._dataset):
-            self._dataset.refresh()
-        if index >= len(self._dataset):
-            raise InputError(f"{self._path} ends before frame {index}; check the detector's writer")
-        return np.asarray(self._dataset[index])
+def _stack(dataset: h5py.Dataset, rows: bool, masked: np.ndarray, path: str) -> Stack:
+    axes = 1 if rows else max(dataset.ndim - 2, 0)
+    outer = dataset.shape[:axes]
+    inner = dataset.shape[axes:]
+    sources = VirtualSources(dataset, open_unlocked) if dataset.is_virtual else None
+
+    def fetch(index: int) -> Fetched:
+        check_shape(inner, path)
+        place = tuple(map(int, np.unravel_index(index, outer)))
+        unmapped = sources.check(place) if sources else masked[:0]
+        finish = fetch_row(dataset, place)
+        return lambda: hide(hide(finish(), masked), unmapped)
+
+    return Stack(math.prod(outer), fetch)
 
 
 def _named(file: h5py.File, name: str) -> h5py.Dataset:
-    dataset = file.get(name)
+    dataset = _linked(file, name)
     if not isinstance(dataset, h5py.Dataset):
         raise InputError(f"{file.filename} has no dataset {name}; check its name")
     return dataset
 
 
+def _linked(group: h5py.Group, name: str) -> object:
+    """What the name leads to, if anything. A link to a file that is not there is an error."""
+    item = group.get(name)
+    if item is None and isinstance(link := group.get(name, getlink=True), h5py.ExternalLink):
+        raise InputError(
+            f"{group.file.filename} links to {name}, which is missing; copy {link.filename} as well"
+        )
+    return item
+
+
 def _eiger_parts(file: h5py.File) -> list[h5py.Dataset]:
-    """A master file links to its data files, in order."""
-    group = file.get("entry/data")
+    """A master file links to its data files, in order. Before firmware 1.3 it has no data group."""
+    group = file.get("entry/data", file.get("entry"))
     if not isinstance(group, h5py.Group):
         return []
     names = sorted(str(name) for name in group if re.fullmatch(r"data_\d+", str(name)))
-    parts = [group.get(name) for name in names]
-    for name, part in zip(names, parts, strict=True):
-        if part is None:
-            raise InputError(f"{file.filename} links to {name}, which is missing; copy it as well")
+    parts = [_linked(group, name) for name in names]
     return [part for part in parts if isinstance(part, h5py.Dataset)]
 
 
 def _largest(file: h5py.File) -> h5py.Dataset:
     images: dict[h5py.Dataset, str] = {}  # a dataset under two names counts once
-
-    def note(name: str, link: object) -> None:
+    names: list[str] = []
+    file.visititems_links(lambda name, _: names.append(name))
+    for name in names:
         item = file.get(name)
         if (
             isinstance(item, h5py.Dataset)
@@ -73,18 +96,20 @@ def _largest(file: h5py.File) -> h5py.Dataset:
             and item.dtype.kind in "biuf"
         ):
             images.setdefault(item, name)
-
-    file.visititems_links(note)
     aside = r"(?i)mask|flat|dark|variance|errors"
-    found = [image for image, name in images.items() if not re.search(aside, name)] or list(images)
+    found = [image for image, name in images.items() if not re.search(aside, name)]
+    if not found:
+        for name in names:  # The mask is no stand-in for frames that were left behind.
+            _linked(file, name)
+        found = list(images)
     if not found:
         raise InputError(f"{file.filename} holds no images; give the detector's data file")
     most = max(math.prod(image.shape[-2:]) for image in found)
     found = [image for image in found if math.prod(image.shape[-2:]) > most / 16]
     if len(found) > 1:
-        names = ", ".join(images[image] for image in found[:5])
+        listed = ", ".join(images[image] for image in found[:5])
         raise InputError(
-            f"{file.filename} holds several sets of images ({names}); "
+            f"{file.filename} holds several sets of images ({listed}); "
             f"name one, as in {file.filename}::{images[found[0]]}"
         )
     return found[0]

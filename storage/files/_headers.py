@@ -1,4 +1,4 @@
-"""What the free text above a table says about its axis and wavelength."""
+"""What the free text above a table says about its axis, wavelength and temperature."""
 
 import re
 import unicodedata
@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from ...analysis import ANODES, InputError
 from ._axes import Radiation, parse_wavelength
 
-_TWO_THETA = r"(?<![a-z\d])(2|two)[ _-]*(theta|θ|th(?![a-z]))|(?<![a-z])tth(?![a-z])"
+THETA = "[θ\ufffd]"
+"""The letter, or what is left of it when a Japanese or Chinese Windows has saved it."""
+ZERO_CELSIUS = 273.15
+_TWO_THETA = rf"(?<![a-z\d])(2|two)[ _-]*(theta|{THETA}|th(?![a-z]))|(?<![a-z])tth(?![a-z])"
 _PER_NM = r"nm\W*-1|/ *nm|inv[a-z]*[ ._]*n(m|ano)|q_?nm"
 _PER_ANGSTROM = (
     r"(?<![a-z])(a|aa|å|ang[a-z]*|ångstr[a-zö]*)\W*-1|/ *(a|å|ang[a-z]*)\b"
@@ -31,6 +34,16 @@ def axis_of_label(label: str) -> str | None:
     if spacing:
         return "d_nm" if spacing[2] == "nm" else "d_A"
     return None
+
+
+def q_unit(units: str | None) -> str:
+    """Return "q_A^-1" or "q_nm^-1" for a data key's `units`. With none, Q is in Å⁻¹."""
+    text = re.sub(r"[\s(){}\[\]$\\]|\*\*|\^|^q[_ ]", "", _plain(units or "Å-1"))
+    lengths = {"q_A^-1": "aa?|å|ang|[aå]ngstr(o|oe|ö)ms?", "q_nm^-1": "nm|nanomet(er|re)s?"}
+    for unit, length in lengths.items():
+        if re.fullmatch(rf"(1?/|per_?|(inv|recip)[a-z]*[._]?)({length})|({length})-1", text):
+            return unit
+    raise InputError(f"Q is in {str(units)[:40]!r}, an unknown unit; send it in 1/angstrom or 1/nm")
 
 
 def axis_of_header(header: Sequence[str]) -> str | None:
@@ -68,6 +81,26 @@ def radiation_of_header(header: Sequence[str]) -> Radiation | None:
     except InputError:
         return tube  # 0 or the like, for "not known"
     return tube if tube and abs(tube.wavelength / radiation.wavelength - 1) < 2e-3 else radiation
+
+
+def temperature_of_header(header: Sequence[str]) -> float | None:
+    """Return the sample's temperature in kelvin, if a line gives it with its unit."""
+    unit = r"(?:deg(?:rees?)?[ _.]?|[°\ufffd] ?)?(kelvin|celsius|k|c)(?![a-z/])"
+    stated = re.finditer(
+        rf"(?m)^\W*(?:sample[ _]?)?t(?:emp(?:erature)?)?\.?[ _]*(?:[(\[/]? ?{unit}[)\]]?)?"
+        rf"[\"\t =:;,]+([-+]?{_NUMBER})[\"\t ;,]*(?:{unit})?",
+        _plain("\n".join(header)),
+    )
+    for line in stated:
+        if name := line[1] or line[4]:
+            kelvin = float(line[2].replace(",", ".")) + (ZERO_CELSIUS if name[0] == "c" else 0)
+            return plausible_temperature(kelvin)
+    return None
+
+
+def plausible_temperature(kelvin: float) -> float | None:
+    """None for what stands for "not known", such as 0 or 9999."""
+    return kelvin if 0 < kelvin < 7000 else None
 
 
 def _plain(text: str) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ...analysis import InputError
+from ._headers import ZERO_CELSIUS, plausible_temperature
 
 # Where a folder has a scan in several forms, the earliest here is taken.
 _SUFFIXES = {
     "frames": ".tif .tiff .cbf .edf .h5 .hdf5 .hdf .nxs .mar3450 .mar2300 .mccd .img .sfrm .npy",
-    "patterns": ".xye .xy .chi .iq .xrdml .ras .rasx .uxd .fxye .gsas .gsa .xra .asc",
+    "patterns": ".xye .qye .xy .chi .iq .xrdml .ras .rasx .uxd .fxye .gsas .gsa .xra .asc",
     "G(r)": ".gr",
     "tables": ".csv .tsv .txt .dat .raw .brml",  # The last two are seldom text.
 }
@@ -21,6 +22,13 @@ _UNIT = r"[ _]?(?:(?:deg|°|o)[ _]?)?(?P<unit>[CK])(?![A-Za-z0-9])"
 _TEMPERATURE = re.compile(
     rf"(?:^|[\s_(-])(?:(?:[Tt]emp|T)=?)?(?P<minus>(?<![A-SU-Za-oq-z0-9])-|m|minus|neg)?{_AMOUNT}{_UNIT}"
 )
+# calcined_800C and 900C_12h say how a sample was made, not how it was measured.
+_TREATED = re.compile(
+    r"(?i)calcin|anneal|sinter|quench|fired|dried|baked|synth|treat|after|ex.?situ"
+    r"|(?<![a-z])rt(?![a-z])|\d ?(?:h|hrs?|hours?|d|days?)(?![a-z])"
+)
+_FASTEST_CHARGE = 20
+"""Up to this, 5C may as well be the rate at which a battery was cycled."""
 _DARK = re.compile(r"(?<![a-z])(?<!no[_ -])darks?(?:frame|field)?(?![a-z]|[_ -](?:sub|cor|rem))")
 _MASK = re.compile(r"(?<![a-z])(?:mask|flat|flatfield)(?![a-z])")
 
@@ -82,16 +90,28 @@ def named_temperatures(paths: Sequence[Path]) -> tuple[list[float], str] | None:
     units = {match["unit"] for match in matches if match}
     if 2 * sum(match is not None for match in matches) <= len(paths):
         return None
+    zero = ZERO_CELSIUS if "K" in units else 0.0
+    values = [_degrees(match, zero) if match else float("nan") for match in matches]
+    return values, "K" if "K" in units else "°C"
 
-    def value(match: re.Match[str] | None) -> float:
-        if match is None:
-            return float("nan")
-        amount = float(re.sub("[,p]", ".", match["amount"]))
-        if match["unit"] == "K":
-            return amount
-        return (-amount if match["minus"] else amount) + (273.15 if "K" in units else 0)
 
-    return [value(match) for match in matches], "K" if "K" in units else "°C"
+def named_temperature(path: Path) -> float | None:
+    """Kelvin, if the name gives one temperature that can only be that of the measurement."""
+    matches = list(_TEMPERATURE.finditer(path.stem))
+    if len(matches) != 1 or _TREATED.search(path.stem):
+        return None
+    (match,) = matches
+    bare = re.fullmatch(r"[\s_(-]?[\d.,p]+[ _]?C", match[0]) and not match["minus"]
+    if bare and _degrees(match, 0.0) <= _FASTEST_CHARGE:
+        return None
+    return plausible_temperature(_degrees(match, ZERO_CELSIUS))
+
+
+def _degrees(match: re.Match[str], zero_celsius: float) -> float:
+    amount = float(re.sub("[,p]", ".", match["amount"]))
+    if match["unit"] == "K":
+        return amount
+    return zero_celsius + (-amount if match["minus"] else amount)
 
 
 def is_dark(path: Path) -> bool:

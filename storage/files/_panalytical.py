@@ -6,6 +6,7 @@ import numpy as np
 
 from ...analysis import InputError
 from ._axes import Radiation, parse_wavelength
+from ._headers import plausible_temperature
 from ._scan import Scan, counted, join_ranges
 
 
@@ -24,7 +25,15 @@ def read_xrdml(text: str, origin: str) -> Scan:
     scan.radiation = _radiation(measurement)
     through = measurement.get("sampleMode", "Reflection") != "Reflection"
     scan.stated["geometry"] = "transmission" if through else "reflection"
+    scan.stated["temperature"] = _temperature(measurement)
     return scan
+
+
+def _temperature(measurement: ElementTree.Element) -> float | None:
+    """The mean of a furnace's readings during the scan."""
+    log = measurement.find(".//{*}nonAmbientPoints[@type='Temperature'][@unit='K']")
+    values = np.empty(0) if log is None else _numbers(log, "nonAmbientValues")
+    return plausible_temperature(float(values.mean())) if values.size else None
 
 
 def _numbers(parent: ElementTree.Element, name: str) -> np.ndarray:

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import os
+import struct
 import zipfile
 import zlib
 from pathlib import Path
@@ -12,13 +13,16 @@ import numpy as np
 
 from ...analysis import InputError, Pattern
 from ._axes import Radiation, make_pattern, parse_unit, parse_wavelength
-from ._bruker import UXD_DATA, read_uxd
+from ._bruker import RAW_MARKS, UXD_DATA, read_raw, read_uxd
 from ._columns import read_columns
+from ._fullprof import read_free_format
 from ._gsas import BANK, read_gsas
+from ._names import named_temperature
 from ._panalytical import read_xrdml
-from ._rigaku import read_ras, read_rasx
+from ._rigaku import read_asc, read_ras
 from ._scan import Scan
-from ._tables import read_text
+from ._tables import MAX_TEXT_BYTES, read_text
+from ._zipped import read_archive
 
 _log = logging.getLogger(__name__)
 _MALFORMED = (
@@ -30,6 +34,7 @@ _MALFORMED = (
     RuntimeError,
     ElementTree.ParseError,
     zipfile.BadZipFile,
+    struct.error,
     zlib.error,
 )
 
@@ -37,7 +42,17 @@ _MALFORMED = (
 def read_pattern(
     path: str | os.PathLike[str], unit: str | None = None, wavelength: float | str | None = None
 ) -> Pattern:
-    """Read a pattern. `unit` and `wavelength` (Å, or an anode) say only what the file does not."""
+    """Read a pattern, with the temperature that its header or else its name gives.
+
+    Parameters
+    ----------
+    path
+        A file in any format that the manual lists.
+    unit
+        Of the axis, as pyFAI spells it, if the file does not say.
+    wavelength
+        In Å, or an anode such as "Cu", if the file does not say.
+    """
     unit = None if unit is None else parse_unit(unit)
     given = None if wavelength is None else parse_wavelength(wavelength)
     Path(path).open("rb").close()  # A file that cannot be opened is not a damaged one.
@@ -51,12 +66,13 @@ def read_pattern(
             f"{path} is damaged ({str(error)[:80]}); copy or export it again"
         ) from error
     unit = _settle_unit(scan.unit, unit, path)
-    radiation = _settle_radiation(scan.radiation, given, path)
+    radiation = _settle_radiation(scan, given, path)
     try:
         pattern = make_pattern(scan.x, scan.y, scan.sigma, unit=unit, wavelength=radiation)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return dataclasses.replace(pattern, **scan.stated)
+    temperature = scan.stated.get("temperature") or named_temperature(Path(path))
+    return dataclasses.replace(pattern, **scan.stated | {"temperature": temperature})
 
 
 def stated_unit(path: str | os.PathLike[str]) -> str | None:
@@ -68,19 +84,26 @@ def stated_unit(path: str | os.PathLike[str]) -> str | None:
 def _read_scan(path: str) -> Scan:
     """Tell the format by content, since suffixes such as .raw and .dat mean many things."""
     with Path(path).open("rb") as file:
-        if file.read(4) == b"PK\3\4":
-            return read_rasx(path)
+        mark = file.read(8)
+    if mark.startswith(b"PK\3\4"):
+        return read_archive(path)
+    if mark.startswith(RAW_MARKS) and os.path.getsize(path) <= MAX_TEXT_BYTES:
+        return read_raw(path)
+    if mark.startswith((b"RAW ", b"RAW2")) and b"\0" in mark:
+        raise InputError(f"{path} is a Bruker .raw of version 1 or 2; export it as .xy or .uxd")
     text = read_text(path)
     start = text[:20_000]
     if "<xrdMeasurements" in start:
         return read_xrdml(text, path)
     if "*RAS_HEADER_START" in start:
         return read_ras(text, path)
+    if start.startswith("*TYPE") and "*BEGIN" in start:
+        return read_asc(text, path)
     if "\n_" in start and UXD_DATA.search(start):
         return read_uxd(text, path)
     if "BANK" in start and BANK.search(start):
         return read_gsas(text, path)
-    return read_columns(text, path)
+    return read_free_format(text, path) or read_columns(text, path)
 
 
 def _settle_unit(stated: str | None, given: str | None, path: object) -> str:
@@ -99,14 +122,13 @@ def _settle_unit(stated: str | None, given: str | None, path: object) -> str:
     return unit
 
 
-def _settle_radiation(
-    stated: Radiation | None, given: Radiation | None, path: object
-) -> Radiation | None:
+def _settle_radiation(scan: Scan, given: Radiation | None, path: object) -> Radiation | None:
+    stated = scan.radiation
     if stated is None or given is None:
         return stated or given
     if abs(stated.wavelength / given.wavelength - 1) > 1e-3:
         message = "%s states a wavelength of %g Å, which is used instead of %g"
         _log.warning(message, path, stated.wavelength, given.wavelength)
-    elif given.tube and not stated.tube:
-        return given  # a bare number leaves the doublet unsaid
+    elif given.tube and not (stated.tube and scan.states_optics):
+        return given  # the file leaves the doublet unsaid
     return stated

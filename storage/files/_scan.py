@@ -22,6 +22,8 @@ class Scan:
     radiation: Radiation | None = None
     stated: dict[str, Any] = field(default_factory=dict)
     """Other fields of the `Pattern`."""
+    states_optics: bool = True
+    """False if the file lists its tube's Kα2 even when a monochromator has removed it."""
 
 
 def counted(x: np.ndarray, counts: np.ndarray, factor: np.ndarray | float = 1.0) -> Scan:

@@ -4,7 +4,7 @@ import bisect
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from ...analysis.reduction import MAX_PIXELS
 
 MAX_FRAMES = 1_000_000
 
+Fetched = Callable[[], np.ndarray]
+"""A frame taken from its file. The call decompresses it, and may be made on any thread."""
+
 
 class Stack(NamedTuple):
-    """How many frames there are, and how to read one."""
+    """How many frames there are, and how to take one from the file."""
 
     frames: int
-    read: Callable[[int], np.ndarray]
+    fetch: Callable[[int], Fetched]
 
 
 def check_shape(shape: tuple[int, ...], origin: str) -> None:
@@ -29,18 +32,33 @@ def check_shape(shape: tuple[int, ...], origin: str) -> None:
         )
 
 
-def stack_of(arrays: Sequence[Any], origin: str) -> Stack:
-    """Number the frames of some arrays on disk, whose last two axes are the image's."""
-    starts = [0, *itertools.accumulate(math.prod(array.shape[:-2]) for array in arrays)]
+def plain_stack(frames: int, read: Callable[[int], np.ndarray]) -> Stack:
+    """The stack of a format whose frames come out of the file ready."""
 
-    if starts[-1] > MAX_FRAMES:
-        raise InputError(f"{origin} claims {starts[-1]:,} frames; give up to {MAX_FRAMES:,} a file")
+    def fetch(index: int) -> Fetched:
+        frame = read(index)
+        return lambda: frame
+
+    return Stack(frames, fetch)
+
+
+def stack_of(array: np.ndarray, origin: str) -> Stack:
+    """Number the frames of an array, perhaps on disk, whose last two axes are the image's."""
 
     def read(index: int) -> np.ndarray:
-        part = bisect.bisect_right(starts, index) - 1
-        array = arrays[part]
         check_shape(array.shape[-2:], origin)
-        image = array[np.unravel_index(index - starts[part], array.shape[:-2])]
+        image = array[np.unravel_index(index, array.shape[:-2])]
         return np.array(image) if isinstance(image, np.memmap) else image
 
-    return Stack(starts[-1], read)
+    return plain_stack(math.prod(array.shape[:-2]), read)
+
+
+def join_stacks(parts: Sequence[Stack]) -> Stack:
+    """Number the frames of several stacks in turn."""
+    starts = [0, *itertools.accumulate(part.frames for part in parts)]
+
+    def fetch(index: int) -> Fetched:
+        at = bisect.bisect_right(starts, index) - 1
+        return parts[at].fetch(index - starts[at])
+
+    return Stack(starts[-1], fetch)

@@ -26,6 +26,9 @@ MAX_TEXT_BYTES = 100_000_000
 MAX_LINES, MAX_LINE, MAX_CELLS = 1_010_000, 2_000_000, 20_000_000
 MAX_HEADER_LINES = 10_000
 COMMENTS = ("#", "!", "%", "'", "/*", "*/", "//")
+_MOST_TITLE = 10_000
+_ROW_START = re.compile(r"\n[ \t]*+[-+.\d]++[ \t,;]++[-+.\d]")
+_START_DATA = re.compile(r"^#+ *start data", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +69,12 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise InputError(f"{path} is over {MAX_TEXT_BYTES // 10**6} MB; split it or thin it out")
     with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(MAX_TEXT_BYTES)
-    if "\0" in text:
+    title, nul, rest = text.rpartition("\0")  # Fortran programs pad a title with NULs
+    if nul and (
+        len(title) > _MOST_TITLE or _ROW_START.search(title) or not _ROW_START.search(rest)
+    ):
         raise InputError(f"{path} is binary or UTF-16; export it as columns of UTF-8 text")
-    return text
+    return text.replace("\0", " ") if nul else text
 
 
 def parse_table(text: str, origin: str) -> Table:
@@ -78,6 +84,11 @@ def parse_table(text: str, origin: str) -> Table:
     lines = plain_lines(text)
     if max(map(len, lines)) > MAX_LINE:
         raise InputError(f"{origin} has a line of over {MAX_LINE:,} characters; give a row a point")
+    # PDFgetN and its kin mark where the data begin, and may put other tables above that.
+    marked = _START_DATA.search(text, 0, MAX_LINE)
+    skipped = text.count("\n", 0, marked.start()) if marked else 0
+    above = lines[:skipped]
+    lines[:skipped] = [""] * skipped
     if len(_sample(lines)) < SAMPLE_ROWS and not is_numbers(text.rstrip().rpartition("\n")[2]):
         lines = without_text_columns(lines)
     sample = _sample(lines)
@@ -92,7 +103,7 @@ def parse_table(text: str, origin: str) -> Table:
         values = np.loadtxt(lines[start:], delimiter=separator, ndmin=2)
     except ValueError:
         values = _untidy_rows(lines, start, separator, origin)
-    header = tuple(lines[:start])
+    header = (*above, *lines[skipped:start])
     names = _names(header, separator, values.shape[1])
     filled = np.flatnonzero(~np.isnan(values).all(axis=0))
     if not filled.size:

@@ -30,7 +30,11 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_a_frame_becomes_a_pattern_and_then_g(run):
     assert run("integrate a.tif --poni a.poni --dark dark.tif --bins 150 -o a.xye")[0] == 0
-    assert np.loadtxt("a.xye").shape == (150, 3)
+    assert run("integrate a.tif --poni a.poni --dark dark.tif --bins 150 -o a.qye")[0] == 0
+    q, *in_q = np.loadtxt("a.qye", unpack=True)
+    angle, *in_angle = np.loadtxt("a.xye", comments=("#", "/*"), unpack=True)
+    assert np.shape(in_q) == (2, 150) and np.array_equal(in_q, in_angle)
+    assert 4 * np.pi * np.sin(np.radians(angle / 2)) / 0.2 == pytest.approx(q)
     assert "dark" in read_pattern("a.xye").corrections
     status, out, _ = run("pdf a.xye --composition Ni --qmax 18 -o out/a.gr -o a.sq --json")
     assert (status, json.loads(out)["outputs"]) == (0, ["out/a.gr", "a.sq"])
@@ -61,6 +65,7 @@ def test_a_batch_goes_on_past_bad_files_and_overwrites_nothing(run, tmp_path):
         ("integrate a.tif --poni a.tif", "has no dist"),
         ("integrate a.tif --poni a.poni --mask a.tif", "inverted"),
         ("integrate a.tif --poni a.poni --bins 0", "bins"),
+        ("integrate a.tif --poni a.poni --unit 2th_deg -o a.qye", ".xye for 2θ"),
         ("pdf a.tif --composition Ni", "binary"),
         ("pdf a.tif --composition nickel", "formula"),
     ],

@@ -312,7 +312,12 @@ def test_parallax_is_kept(record, frame):
     sensor = {"sensor": {"material": "Si", "thickness": 1e-3}}
     ai = load_geometry(record | {"detector_config": sensor, "parallax": True})
     assert ai.parallax is not None
-    assert_matches_pyfai(Integrator(ai, frame.shape, 200)(frame), ai, frame)
+    absorbed = np.vectorize(ai.detector.sensor.material.absorbance)
+    efficiency = absorbed(
+        ai.energy, 1e-3 / np.cbrt(load_geometry(record).solidAngleArray(frame.shape))
+    )
+    flat = efficiency / absorbed(ai.energy, 1e-3)
+    assert_matches_pyfai(Integrator(ai, frame.shape, 200)(frame), ai, frame, flat=flat)
 
 
 def test_a_file_named_by_a_calibration_is_read_only_if_allowed(record):
@@ -337,3 +342,40 @@ def test_numba_is_set_up_before_threads_share_a_frame(ai, frame, tmp_path):
         f"Integrator('a.poni', {frame.shape}); assert 'numba.np.npyimpl' in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize("marker", [2**32 - 1, 2**31 - 1, 0.93 * 2**32])
+def test_a_converted_frames_lone_markers_are_left_out(ai, frame, dtype, marker):
+    integrate, marked, clean = Integrator(ai, frame.shape), frame.astype(dtype), frame.astype("f4")
+    marked[[5, 77], [9, 200]], clean[[5, 77], [9, 200]] = marker, np.nan
+    np.testing.assert_allclose(integrate(marked).intensity, integrate(clean).intensity)
+
+
+def test_a_frame_on_a_huge_scale_keeps_all_its_pixels(ai, frame):
+    integrate = Integrator(ai, frame.shape)
+    for scale in (1e6, 1e7, 1e10):
+        scaled = integrate(frame * scale).intensity
+        np.testing.assert_allclose(scaled / scale, integrate(frame).intensity, rtol=1e-5)
+
+
+@pytest.mark.parametrize("hot", [3, 30])
+def test_hot_pixels_neither_hide_the_beam_nor_stand_in_for_it(ai, rings, rng, hot):
+    reduce = Integrator(ai, rings.shape).reduce
+    where = rng.choice(rings.size, hot)
+    for signal, unlit in [(100 + 90 * rings, False), (np.full(rings.shape, 2), True)]:
+        frame = rng.poisson(signal).astype(np.uint32)
+        frame.flat[where] = 1_000_000
+        assert reduce(frame).no_beam == unlit
+
+
+def test_the_efficiency_of_a_named_sensor_is_corrected(record, rings):
+    sensor = {"sensor": {"material": "Si", "thickness": 4.5e-4}}
+    ai = load_geometry(record | {"detector_config": sensor, "rot1": 0, "rot2": 0})
+    cosine = np.cos(ai.center_array(rings.shape, "2th_rad"))
+    depth = 1.32 * 2.33 * 0.045  # cm²/g at 31 keV by NIST's tables, g/cm³, cm
+    frame = 1000 * cosine**3 * np.expm1(-depth / cosine) / np.expm1(-depth)
+    pattern = Integrator(ai, frame.shape, 100)(frame)
+    assert pattern.intensity == pytest.approx(1000, rel=2e-3)
+    assert "sensor" in pattern.corrections
+    assert "sensor" not in Integrator(load_geometry(record), frame.shape, 100)(frame).corrections

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 from phasewatch.analysis import InputError
+from phasewatch.analysis.reduction import Integrator, bad_pixel_marker, load_geometry
 from phasewatch.storage.files import count_frames, iter_frames, read_dark, read_frame, read_mask
 
 STACK = np.random.default_rng(0).integers(0, 60_000, (3, 40, 32), np.int32)
@@ -115,3 +116,84 @@ def test_a_file_that_claims_endless_frames_is_refused(tmp_path):
         file.create_dataset("data", (10**9, 32, 32), "u2", chunks=(1, 32, 32))
     with pytest.raises(InputError, match="1,000,000,000 frames"):
         count_frames(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"photometric": "minisblack"}])
+@pytest.mark.parametrize("byteorder", "<>")
+def test_a_stack_that_lists_only_its_first_frame_is_read_whole(tmp_path, options, byteorder):
+    path, stack = tmp_path / "a.tif", STACK.astype(np.uint16)
+    tifffile.imwrite(path, stack, truncate=True, byteorder=byteorder, **options)
+    np.testing.assert_array_equal(list(iter_frames(path)), stack)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="truncated"):
+        count_frames(path)
+
+
+def test_a_dioptas_mask_is_turned_the_right_way_up(tmp_path):
+    mask = STACK[0] > 50_000
+    tifffile.imwrite(tmp_path / "a.mask", mask[::-1].astype(np.int8), compression="zlib")
+    np.testing.assert_array_equal(read_mask(tmp_path / "a.mask"), mask)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "u4", "i4", "f4"])
+@pytest.mark.parametrize("place", ["det/pixel_mask", "detector/detectorSpecific/pixel_mask"])
+def test_a_files_own_mask_is_applied(tmp_path, dtype, place):
+    flags = np.zeros((40, 32), np.uint32)
+    flags[3, 4], flags[30, 20], flags[9, 9] = 8, 16, 2**31  # the last only says "interpolated"
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["entry/instrument/det/data"] = np.where(flags & 31, 60_000, 100).astype(dtype)[None]
+        file[f"entry/instrument/{place}"] = flags
+        file["entry/instrument/other/data"] = np.full((1, 40, 32), 7, dtype)
+        file["entry/instrument/other/pixel_mask"] = np.eye(40, 32, dtype="u4")
+    frame = read_frame(f"{tmp_path}/a.h5::/entry/instrument/det/data")
+    assert (frame != 100).sum() == 2
+    place = {"dist": 9, "poni1": 0, "poni2": 0, "pixel1": 1e-4, "pixel2": 1e-4, "wavelength": 1e-10}
+    pattern = Integrator(load_geometry(place), frame.shape, 10)(frame)
+    assert pattern.intensity == pytest.approx(100, rel=1e-4)
+
+
+@pytest.fixture
+def modules(tmp_path):
+    """A virtual dataset of two modules, with two rows between them."""
+    layout = h5py.VirtualLayout((3, 42, 32), np.int32)
+    for name, start, part in [("top.h5", 0, STACK[:, :20]), ("low.h5", 22, STACK[:, 20:])]:
+        write(tmp_path / name, part)
+        layout[:, start : start + 20] = h5py.VirtualSource(name, "entry/data/data", part.shape)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    return tmp_path / "a.h5"
+
+
+def test_the_gaps_of_a_virtual_dataset_are_not_counts(modules):
+    frame = read_frame(modules, 2)
+    np.testing.assert_array_equal(np.delete(frame, [20, 21], axis=0), STACK[2])
+    assert (frame[20:22] == bad_pixel_marker(frame.dtype)).all()
+
+
+def test_a_virtual_datasets_missing_or_short_source_is_named(modules, tmp_path):
+    write(tmp_path / "low.h5", STACK[:2, 20:])
+    with pytest.raises(InputError, match=r"low\.h5.*ends early"):
+        read_frame(modules, 2)
+    (tmp_path / "low.h5").unlink()
+    with pytest.raises(InputError, match=r"low\.h5, which is missing"):
+        read_frame(modules, 0)
+
+
+def test_frames_dealt_out_among_files_need_only_their_own(tmp_path):
+    layout = h5py.VirtualLayout((6, 40, 32), np.int32)
+    for number in range(2):
+        layout[number::2] = h5py.VirtualSource(f"{number}.h5", "entry/data/data", STACK.shape)
+    write(tmp_path / "0.h5", STACK)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    np.testing.assert_array_equal(read_frame(tmp_path / "a.h5", 4), STACK[2])
+    with pytest.raises(InputError, match=r"1\.h5"):
+        read_frame(tmp_path / "a.h5", 3)
+
+
+def test_a_mask_does_not_stand_in_for_frames_that_were_left_behind(tmp_path):
+    with h5py.File(tmp_path / "a.nxs", "w") as file:
+        file["entry/instrument/det/data"] = h5py.ExternalLink("frames.h5", "data")
+        file["entry/instrument/det/pixel_mask"] = STACK[0]
+    with pytest.raises(InputError, match=r"frames\.h5"):
+        read_frame(tmp_path / "a.nxs")
