@@ -14,6 +14,7 @@ from .phases import PhaseSettings, PhaseStep
 from .reduction import BackgroundSettings, BackgroundStep, IntegrationSettings, PDFSettings, PDFStep
 
 if TYPE_CHECKING:
+    from .clusters import ClusterFinder
     from .phases import PhaseFinder
 
 _MOST_KEPT = 24
@@ -65,6 +66,10 @@ class Analyser:
     def phase_finder(self, settings: PhaseSettings) -> "PhaseFinder":
         """The finder that the phases' step uses with these settings."""
         return cast(PhaseStep, self._step("phases", settings)).finder
+
+    def cluster_finder(self, settings: ClusterSettings) -> "ClusterFinder":
+        """The finder that the clusters' step uses with these settings."""
+        return cast(ClusterStep, self._step("clusters", settings)).finder
 
     def _step(self, name: str, settings: Settings) -> Step:
         key = name, settings.model_dump_json()

@@ -1,6 +1,7 @@
 """What commands print: tables or JSON on standard output, the rest on standard error."""
 
 import json
+import logging
 import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -63,6 +64,19 @@ def fail(error: Exception) -> None:
     elif isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}"
     print(f"error: {message}", file=sys.stderr)
+
+
+@contextmanager
+def warnings_shown() -> Iterator[None]:
+    """Print what the analysis warns of, such as a CIF that was skipped, on standard error."""
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    logging.getLogger("phasewatch").addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.getLogger("phasewatch").removeHandler(handler)
 
 
 @contextmanager

@@ -22,8 +22,15 @@ def command(
     formats: Annotated[
         list[str] | None,
         typer.Option(
-            "--format", "-f", help="Of xye, chi, sq, fq, gr, csv, nxs and html; by default all."
+            "--format",
+            "-f",
+            help="Of xye, chi, sq, fq, gr, csv, nxs and html, by default all; and of fit, parts, "
+            "ticks, cif and instprm, which with xye are called rietveld.",
         ),
+    ] = None,
+    frames: Annotated[
+        str | None,
+        typer.Option(help="Which get files of their own: 42, -1 for the last, or FROM:TO:STEP."),
     ] = None,
     unit: Annotated[
         str | None,
@@ -40,7 +47,14 @@ def command(
     kinds = [kind for listed in formats or () for kind in listed.split(",")]
     with progress_bar() as progress:
         written = export(
-            store, run, output, kinds, unit=unit, overwrite=overwrite, progress=progress
+            store,
+            run,
+            output,
+            kinds,
+            frames=_slice(frames),
+            unit=unit,
+            overwrite=overwrite,
+            progress=progress,
         )
     if as_json:
         for kind, paths in written.items():
@@ -48,3 +62,17 @@ def command(
     else:
         rows = [(kind, len(paths), paths[0]) for kind, paths in written.items()]
         print_table(("format", "files", "first"), rows)
+
+
+def _slice(text: str | None) -> slice | None:
+    """As in Python, where the frame TO is left out."""
+    if text is None:
+        return None
+    try:
+        if ":" not in text:
+            return slice(int(text), int(text) + 1 or None)
+        chosen = slice(*(int(part) if part.strip() else None for part in text.split(":")))
+        chosen.indices(1)
+    except (ValueError, TypeError):
+        raise ValueError(f"--frames {text} names no frames; write 42, 10:20 or ::5") from None
+    return chosen

@@ -113,7 +113,12 @@ def _users(columns: Sequence[Column], output: Any, result: Result) -> _Values:
 
 def _primary(result: Result, raw_seq_num: int, lag: float) -> _Values:
     preview, low, high = _eight_bit(result.preview)
-    values = {"frame": result.frame, "raw_seq_num": raw_seq_num, "lag": lag}
+    values = {
+        "frame": result.frame,
+        "raw_seq_num": raw_seq_num,
+        "lag": lag,
+        "analysed": time.time(),
+    }
     values.update(primary_values(result))
     values.update(preview_low=low, preview_high=high)
     about = _temperature_units("primary", result)

@@ -33,6 +33,7 @@ _STORAGE_COLUMNS = {
     "primary": (
         Column("raw_seq_num", "", "The raw event that the frame came in.", int),
         Column("lag", "s", "From the frame's arrival to its result."),
+        Column("analysed", "s", "When the result was made, since the epoch."),
         Column("preview", "", _PREVIEW, dims=("preview_row", "preview_column")),
         Column("preview_low", "counts", "What 1 stands for in the preview."),
         Column("preview_high", "counts", "What 255 stands for in the preview."),

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..analysis import PDF, InputError, map_on_threads
+from ..analysis import PDF, AnalysisSettings, InputError, Result
 from ..analysis.clusters import ClusterFinder, ClusterResult, ClusterSettings
 from ..storage.files import read_pdf
+from ._each_file import FileAnalysis, each_file
 
 
 def identify_files(
@@ -34,24 +35,19 @@ def identify_files(
         stem, uses = Counter(path.stem for path in paths).most_common(1)[0]
         if uses > 1:
             raise InputError(f"{uses} files are named {stem}; give each its own --output")
-    finder = ClusterFinder(settings)
-    frames = finder.series()
+    analyse = FileAnalysis(AnalysisSettings(clusters=settings), series=series)
 
-    def identify(path: Path) -> ClusterResult | Exception:
-        try:
-            pdf = read_pdf(path)
-            pdf = replace(pdf, qmin=pdf.qmin if qmin is None else qmin, qmax=qmax or pdf.qmax)
-            try:
-                result = frames([pdf])[0] if series else finder(pdf)
-            except InputError as error:
-                raise InputError(f"{path}: {error}") from None
-            if output is not None and result.candidates:
-                _write(output / path.stem, finder, pdf, result, explain, overwrite)
-        except (InputError, OSError) as error:
-            return error
-        return result
+    def identify(path: Path) -> ClusterResult:
+        pdf = read_pdf(path)
+        pdf = replace(pdf, qmin=pdf.qmin if qmin is None else qmin, qmax=qmax or pdf.qmax)
+        found = analyse(path, Result(pdf=pdf)).clusters
+        assert found
+        if output is not None and found.candidates:
+            finder = analyse.analyser.cluster_finder(settings)
+            _write(output / path.stem, finder, pdf, found, explain, overwrite)
+        return found
 
-    yield from zip(paths, (map if series else map_on_threads)(identify, paths), strict=True)
+    yield from each_file(identify, paths, in_order=series)
 
 
 def _write(

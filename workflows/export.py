@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,10 @@ from ..storage import exports, open_store
 from ..storage.runs import StoredRun, find_runs
 
 # The stored curve that each format needs, if any.
-_NEEDS = exports.CURVE_FORMATS | {"csv": None, "nxs": "intensity", "html": None}
+_USUAL = exports.CURVE_FORMATS | {"csv": None, "nxs": "intensity", "html": None}
+_NEEDS = _USUAL | dict.fromkeys(exports.HANDOVER_FORMATS, "fit")
+_SETS = {"rietveld": ("xye", *exports.HANDOVER_FORMATS)}
+_LACKS = {"intensity": "patterns", "fit": "fitted phases", "g": "G(r)"}
 
 
 def export(
@@ -20,76 +24,145 @@ def export(
     folder: str | os.PathLike[str] = ".",
     formats: Collection[str] = (),
     *,
+    frames: slice | None = None,
     unit: str | None = None,
     overwrite: bool = False,
     progress: OnProgress = ignore_progress,
 ) -> dict[str, list[Path]]:
-    """Write a run into a folder named for its sample, and give the files of each format.
+    """Write a run into a folder named for its sample.
 
-    `store` is a folder, an address or a Tiled client. With no `formats`, all that the run has
-    data for are written. If any of the files exists, nothing is written unless `overwrite`.
+    Parameters
+    ----------
+    store
+        A results folder, a Tiled address or a Tiled client.
+    run
+        "latest", a scan_id, a sample's name or the start of a uid.
+    formats
+        By default, all that the run has data for, but those of "rietveld".
+    frames
+        Which frames get files of their own. By default all.
+    unit
+        Of the patterns' axis: "q_A^-1", "q_nm^-1" or "2th_deg".
+    overwrite
+        Without it, nothing is written if any of the files exists.
+
+    Returns
+    -------
+    The files of each format.
     """
-    formats = list(dict.fromkeys(kind.strip().lower().lstrip(".") for kind in formats))
-    if unknown := [kind for kind in formats if kind not in _NEEDS]:
-        raise InputError(f"there is no format {unknown[0]!r}; choose from {', '.join(_NEEDS)}")
-    if isinstance(store, str | os.PathLike):
-        with open_store(os.fspath(store), meanwhile=_import_writers) as client:
-            options = {"unit": unit, "overwrite": overwrite, "progress": progress}
-            return export(client, run, folder, formats, **options)
-    jobs = [_Job(found, Path(folder), formats) for found in find_runs(store, run) if len(found)]
-    if not jobs:
-        raise InputError(f"run {run} has no frames; choose another")
-    if lacking := [kind for kind in formats if not any(kind in job.formats for job in jobs)]:
-        what = "patterns" if _NEEDS[lacking[0]] == "intensity" else "G(r) computed from a pattern"
-        raise InputError(f"run {run} has no {what}, so no .{lacking[0]}; leave that format out")
-    for path in () if overwrite else (path for job in jobs for path in job.paths()):
-        if os.path.lexists(path):
-            raise exports.exists_error(path)
-    written: dict[str, list[Path]] = {}
-    for job in jobs:
-        for path in job.write(unit, overwrite, progress):
-            written.setdefault(path.suffix[1:], []).append(path)
-    return written
+    formats = _expanded(formats)
+    with ExitStack() as stack:
+        if isinstance(store, str | os.PathLike):
+            store = stack.enter_context(open_store(os.fspath(store), meanwhile=_import_writers))
+        runs = [found for found in find_runs(store, run, stream=None) if len(found)]
+        if not runs:
+            raise InputError(f"run {run} has no frames; choose another")
+        exported = [_RunFiles(found, Path(folder), formats, frames) for found in runs]
+        if not any(each.frames for each in exported):
+            raise InputError(f"run {run} has frames 0 to {len(runs[0]) - 1}; choose among those")
+        for kind in formats:
+            lacks = [each.lacks(kind) for each in exported]
+            if all(lacks):
+                raise InputError(
+                    f"run {run} has no {lacks[0]}, so no .{kind}; leave that format out"
+                )
+        for path in () if overwrite else (path for each in exported for path in each.paths()):
+            if os.path.lexists(path):
+                raise exports.exists_error(path)
+        written: dict[str, list[Path]] = {}
+        for each in exported:
+            for path in each.write(unit, overwrite, progress):
+                written.setdefault(path.suffix[1:], []).append(path)
+        return written
+
+
+def _expanded(formats: Collection[str]) -> list[str]:
+    names = [kind.strip().lower().lstrip(".") for kind in formats]
+    kinds = list(dict.fromkeys(kind for name in names for kind in _SETS.get(name, [name])))
+    if unknown := [kind for kind in kinds if kind not in _NEEDS]:
+        known = ", ".join([*_NEEDS, *_SETS])
+        raise InputError(f"there is no format {unknown[0]!r}; choose from {known}")
+    return kinds
 
 
 def _import_writers() -> object:
     return viewer.save_report, exports.write_nexus, exports.write_table
 
 
-class _Job:
+class _RunFiles:
     """One detector's files."""
 
-    def __init__(self, run: StoredRun, folder: Path, formats: Collection[str]) -> None:
-        self._run, self._folder = run, folder
-        self.formats = [k for k in formats or _NEEDS if not (need := _NEEDS[k]) or run.has(need)]
-        self._curves = [kind for kind in self.formats if kind in exports.CURVE_FORMATS]
-        self._whole = [kind for kind in self.formats if kind not in self._curves]
+    def __init__(
+        self, run: StoredRun, folder: Path, formats: Collection[str], frames: slice | None
+    ) -> None:
+        self._run = run
+        self._folder = folder
+        self.frames = range(len(run))[frames or slice(None)]
+        if self.frames.step < 0:
+            raise InputError("frames are written in order; give a positive step")
+        kinds = [kind for kind in formats or _USUAL if not self.lacks(kind)]
+        self._curves = [kind for kind in kinds if kind in exports.CURVE_FORMATS]
+        self._fits = [kind for kind in kinds if kind in exports.HANDOVER_FORMATS]
+        self._whole = [kind for kind in kinds if kind not in self._curves + self._fits]
+
+    def lacks(self, kind: str) -> str:
+        """What the run would need for this format, or nothing."""
+        run = self._run
+        if (curve := _NEEDS[kind]) and not run.has(curve):
+            return _LACKS.get(curve, "G(r) computed from a pattern")
+        if kind == "instprm" and not run.settings(len(run) - 1).get("wavelength"):
+            return "wavelength"
+        if kind == "cif":
+            names = set(run.table("phases").get("name", ()))
+            if not any(run.structure("phase", name).get("structure") for name in names):
+                return "phase stored with its atoms (`reprocess` an older run to store them)"
+        return ""
 
     def paths(self) -> Iterator[Path]:
         yield from (self._path(f".{kind}") for kind in self._whole)
-        for frame, status in enumerate(self._run.table("primary")["status"]):
-            yield from (self._path(exports.frame_ending(frame, status, k)) for k in self._curves)
+        statuses = self._run.table("primary")["status"]
+        kinds = [kind for kind in self._curves + self._fits if kind != "cif"]
+        for frame in self.frames:
+            stem = exports.frame_ending(frame, statuses[frame])
+            yield from (self._path(f"{stem}.{kind}") for kind in kinds)
+        if "cif" in self._fits:
+            for frame, formulas in self._run.table("phases").groupby("frame")["formula"]:
+                if frame in self.frames:
+                    stem = exports.frame_ending(int(str(frame)), statuses[frame])
+                    for rank, formula in enumerate(formulas, 1):
+                        yield self._path(stem + exports.cif_ending(rank, formula))
 
     def write(self, unit: str | None, overwrite: bool, progress: OnProgress) -> Iterator[Path]:
-        for result in exports.stored_results(self._run) if self._curves else ():
-            for kind in self._curves:
-                path = self._path(exports.frame_ending(result.frame, result.status, kind))
-                if exports.write_curve(path, result, overwrite, unit):
-                    yield path
-            progress("frames", result.frame + 1, len(self._run))
+        if self._curves or self._fits:
+            yield from self._write_frames(unit, overwrite, progress)
         for kind in self._whole:
             path = self._path(f".{kind}")
             if kind == "html":
                 viewer.save_report(self._run, path, overwrite=overwrite)
             else:
+                write = exports.write_table if kind == "csv" else exports.write_nexus
                 with exports.new_file(path, overwrite) as draft:
-                    (exports.write_table if kind == "csv" else exports.write_nexus)(
-                        draft, self._run
-                    )
+                    write(draft, self._run)
             yield path
 
+    def _write_frames(
+        self, unit: str | None, overwrite: bool, progress: OnProgress
+    ) -> Iterator[Path]:
+        results = exports.stored_results(self._run, self.frames, fits=bool(self._fits))
+        for done, result in enumerate(results, 1):
+            stem = self._path(exports.frame_ending(result.frame, result.status))
+            for kind in self._curves:
+                path = stem.with_name(f"{stem.name}.{kind}")
+                if exports.write_curve(path, result, overwrite, unit):
+                    yield path
+            if self._fits:
+                record = self._run.settings(result.frame)
+                yield from exports.write_handover(
+                    stem, result, record, formats=self._fits, overwrite=overwrite
+                )
+            progress("frames", done, len(self.frames))
+
     def _path(self, ending: str) -> Path:
-        start = self._run.start
-        return exports.run_path(
-            self._folder, self._run.sample, start["raw_uid"], start["detector"], ending
-        )
+        run = self._run
+        source = exports.source_name(run.start["detector"], run.stream)
+        return exports.run_path(self._folder, run.sample, run.start["raw_uid"], source, ending)

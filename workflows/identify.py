@@ -3,54 +3,56 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from ..analysis import InputError, OnProgress, Pattern, ignore_progress, map_on_threads
-from ..analysis.phases import PhaseFinder, PhaseResult
+from ..analysis import AnalysisSettings, InputError, OnProgress, Result, Sample, ignore_progress
+from ..analysis.phases import PhaseFinder, PhaseResult, PhaseSettings
+from ..analysis.reduction import Background, BackgroundSettings
+from ..storage import exports
 from ..storage.files import read_pattern
+from ._each_file import FileAnalysis, each_file
 
 
-def identify_files(
+def identify(
     files: Sequence[Path],
-    finder: PhaseFinder,
+    settings: PhaseSettings,
     *,
     unit: str | None = None,
     wavelength: str | None = None,
     series: bool = False,
+    background: Path | None = None,
     curves: Path | None = None,
     progress: OnProgress = ignore_progress,
-) -> Iterator[tuple[Path, PhaseResult | Exception]]:
+) -> Iterator[tuple[Path, Result | Exception]]:
     """Yield each file with its result, or with what is wrong with it.
 
-    In a `series` each fit starts from the one before. `curves` is a folder for the fitted curves.
+    Parameters
+    ----------
+    unit, wavelength
+        For files that do not say: "q_A^-1", "q_nm^-1" or "2th_deg"; and Å, or an anode.
+    series
+        Whether each fit starts from the one before.
+    background
+        An empty cell's pattern. It is scaled to each pattern and subtracted.
+    curves
+        A folder for what a full refinement needs: curves, ticks, CIFs and an instrument file.
     """
     if curves and len({file.name for file in files}) < len({*files}):
         raise InputError("Two files have the same name, so save their curves in separate runs.")
-    follow = finder.series() if series else None
+    blank = Background(read_pattern(background, unit, wavelength)) if background else None
+    steps = AnalysisSettings(background=BackgroundSettings(scale="auto"), phases=settings)
+    analyse = FileAnalysis(steps, Sample(background=blank), series=series)
 
-    def identify(file: Path) -> PhaseResult | Exception:
-        try:
-            pattern = read_pattern(file, unit, wavelength)
-            try:
-                result = follow([pattern])[0] if follow else finder(pattern)
-            except InputError as error:
-                raise InputError(f"{file}: {error}") from None
-            if curves:
-                _write_curves(curves / f"{file.name}.fit", pattern, result)
-        except (InputError, OSError) as error:
-            return error
+    def work(file: Path) -> Result:
+        result = analyse(file, Result(pattern=read_pattern(file, unit, wavelength)))
+        if curves:
+            exports.write_handover(curves / file.name, result, analyse.record, overwrite=True)
         return result
 
-    results = (map if series else map_on_threads)(identify, files)
-    for done, pair in enumerate(zip(files, results, strict=True), 1):
-        progress("Identifying", done, len(files))
-        yield pair
+    yield from each_file(work, files, in_order=series, stage="Identifying", progress=progress)
 
 
-def _write_curves(path: Path, pattern: Pattern, result: PhaseResult) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    table = np.column_stack(
-        [pattern.q, pattern.intensity, result.fit, pattern.intensity - result.fit]
-    )
-    header = "q_A^-1 observed fitted residual"
-    np.savetxt(path, table[np.isfinite(result.fit)], "%.7g", header=header)
+def identify_files(
+    files: Sequence[Path], finder: PhaseFinder, **options: object
+) -> Iterator[tuple[Path, PhaseResult | Exception]]:
+    """UNTIL cli/identify.py calls `identify`."""
+    for file, found in identify(files, finder.settings, **options):  # type: ignore
+        yield file, found if isinstance(found, Exception) else found.phases  # type: ignore

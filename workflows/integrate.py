@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..analysis import InputError, OnProgress, ignore_progress
-from ..analysis.reduction import IntegrationSettings, Integrator, Reduced
+from ..analysis import AnalysisSettings, InputError, OnProgress, Result, ignore_progress, with_frame
+from ..analysis.reduction import IntegrationSettings, Integrator
 from ..storage.files import (
     PATTERN_SUFFIXES,
     iter_frames,
@@ -19,6 +19,7 @@ from ..storage.files import (
     read_mask,
     write_pattern,
 )
+from ._each_file import FILE_FAULTS, FileAnalysis, blaming
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def integrate_files(
         "flat": None if flat is None else read_frame(flat),
     }
     names = _Names(output, suffix, several=len(files) > 1)
+    analyse = FileAnalysis(AnalysisSettings(integration=settings), series=True)
     integrate: Integrator | None = None
     for item in _one_ahead(_frames(files)):
         if isinstance(item, Exception):
@@ -65,14 +67,18 @@ def integrate_files(
         file = files[item.number]
         progress("Integrating", item.number, len(files))
         try:
-            integrate = integrate or Integrator(poni, item.image.shape, settings=settings, **images)
-            reduced = integrate.reduce(item.image)
+            with blaming(file):
+                shape = item.image.shape
+                integrate = integrate or Integrator(poni, shape, settings=settings, **images)
+                reduced = integrate.reduce(item.image)
+            result = analyse(file, with_frame(Result(frame=item.place), reduced))
         except InputError as error:
-            yield InputError(f"{file}: {error}")
+            yield error
             continue
+        assert result.pattern
         path = names.take(file, item.place if item.in_stack else None)
-        write_pattern(path, reduced.pattern, unit)
-        yield Integrated(file, item.place, path, _status(reduced))
+        write_pattern(path, result.pattern, unit)
+        yield Integrated(file, item.place, path, result.status)
 
 
 class _Frame(NamedTuple):
@@ -90,7 +96,7 @@ def _frames(files: Sequence[Path]) -> Iterator[_Frame | Exception]:
             first = list(itertools.islice(images, 2))
             for place, image in enumerate(itertools.chain(first, images)):
                 yield _Frame(number, place, len(first) > 1, image)
-        except (InputError, OSError) as error:
+        except FILE_FAULTS as error:
             yield error
 
 
@@ -101,10 +107,6 @@ def _one_ahead(items: Iterator[_Frame | Exception]) -> Iterator[_Frame | Excepti
         while (item := coming.result()) is not None:
             coming = reader.submit(next, items, None)
             yield item
-
-
-def _status(reduced: Reduced) -> str:
-    return "saturated" if reduced.saturated else "no beam" if reduced.no_beam else "ok"
 
 
 class _Names:

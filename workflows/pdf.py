@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..analysis import PDF, InputError
+from ..analysis import PDF, AnalysisSettings, InputError, Result, Sample
 from ..analysis.reduction import (
+    Background,
     BackgroundSettings,
     PDFSettings,
     Subtracted,
-    compute_pdf,
     parse_composition,
-    subtract_background,
 )
 from ..storage.files import read_pattern, write_pdf
+from ._each_file import FileAnalysis
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,21 @@ def transform_file(
     """Compute a pattern's G(r), and write each output as its suffix says."""
     amounts = parse_composition(composition)
     pattern = read_pattern(file, unit, wavelength)
-    subtracted = None
-    if background is not None:
-        blank = read_pattern(background, unit, wavelength)
-        subtracted = subtract_background(pattern, blank, _background_settings(scale))
-    elif scale is not None and _background_settings(scale).scale not in (0, 1):
+    subtraction = _background_settings(scale)
+    if background is None and subtraction.scale not in (0, 1):
         raise InputError("--scale multiplies the background; give --background too")
-    pdf = compute_pdf(subtracted.pattern if subtracted else pattern, amounts, settings)
+    blank = Background(read_pattern(background, unit, wavelength)) if background else None
+    steps = AnalysisSettings(background=subtraction, pdf=settings)
+    result = FileAnalysis(steps, Sample(amounts, blank))(file, Result(pattern=pattern))
+    subtracted = result.output("background")
+    pdf = result.pdf
+    assert pdf
     header = {
         "dataformat": "QA",
         "inputfile": file.name,
         "backgroundfile": background and background.name,
         "wavelength": pattern.wavelength,
+        "temperature": pattern.temperature,
         "bgscale": subtracted and subtracted.scale,
         "rpoly": settings.rpoly,
         "qmaxinst": settings.qmaxinst or pdf.qmax,

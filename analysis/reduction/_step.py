@@ -53,7 +53,8 @@ class BackgroundStep(Step):
             cause = describe(error)
             return replace(result, errors={self.name: cause}).failed(f"{self.name}: {cause}")
         less = replace(found.pattern, subtracted=pattern.intensity - found.pattern.intensity)
-        result = replace(result, pattern=less, background_scale=found.scale)
+        outputs = {**result.outputs, self.name: found}
+        result = replace(result, pattern=less, background_scale=found.scale, outputs=outputs)
         if found.oversubtracted:
             return result.remark("the background is over-subtracted")
         return result

@@ -1,10 +1,14 @@
 from ._curves import CURVE_FORMATS as CURVE_FORMATS
 from ._curves import LiveExport as LiveExport
-from ._curves import stored_results as stored_results
 from ._curves import write_curve as write_curve
+from ._handover import HANDOVER_FORMATS as HANDOVER_FORMATS
+from ._handover import cif_ending as cif_ending
+from ._handover import write_handover as write_handover
 from ._nexus import write_nexus as write_nexus
 from ._paths import exists_error as exists_error
 from ._paths import frame_ending as frame_ending
 from ._paths import new_file as new_file
 from ._paths import run_path as run_path
+from ._paths import source_name as source_name
+from ._stored import stored_results as stored_results
 from ._table import write_table as write_table

@@ -25,9 +25,14 @@ def run_path(folder: Path, sample: str, raw_uid: str, detector: str, ending: str
     return folder / name / f"{name}_{safe_name(raw_uid)[:8]}_{safe_name(detector)}{ending}"
 
 
-def frame_ending(frame: int, status: str, kind: str) -> str:
+def frame_ending(frame: int, status: str) -> str:
     """A bad frame says so in its name, lest it be refined with the rest."""
-    return f"_{frame:05d}{'' if status == 'ok' else '_' + safe_name(status)}.{kind}"
+    return f"_{frame:05d}{'' if status == 'ok' else '_' + safe_name(status)}"
+
+
+def source_name(detector: str, stream: str) -> str:
+    """Frames of another stream than the primary one, such as for alignment, say so."""
+    return detector if stream == "primary" else f"{stream}_{detector}"
 
 
 def exists_error(path: Path) -> InputError:

@@ -8,24 +8,26 @@ import pandas as pd
 
 from ..runs import StoredRun, to_dataset
 
-_LEFT_OUT = ("phase", "cluster", "change")
-
 
 def write_table(path: Path, run: StoredRun) -> None:
     """Each phase's and cluster's numbers are in columns named like `weight_fraction[Ni]`."""
     results = to_dataset(run, range(len(run)), curves=())
-    flat = results.drop_dims(_LEFT_OUT, errors="ignore").to_dataframe().reset_index()
+    others = [dim for dim in results.dims if dim != "frame"]
+    flat = results.drop_dims(others).to_dataframe().reset_index()
     flat["temperature_unit"] = run.temperature_unit
     first = ["frame", "time", "elapsed", "temperature", "temperature_unit", "status"]
     columns: dict[str, Any] = {"sample": run.sample} | {key: flat[key] for key in [*first, *flat]}
     columns["time"] = flat["time"].dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     columns["changed"], columns["changes"] = _changes(run)
-    for dim in ("phase", "cluster"):
-        keys = [key for key, variable in results.data_vars.items() if dim in variable.dims]
+    for dim in others:
+        keys = [key for key, found in results.data_vars.items() if found.dims == ("frame", dim)]
         for i, name in enumerate(results[dim].values if keys else ()):
             columns |= {f"{key}[{name}]": results[key].values[:, i] for key in keys}
     for key, column in run.readings().items():
-        columns[f"raw_{key}" if key in columns else str(key)] = column
+        name = str(key)
+        while name in columns:
+            name = f"raw_{name}"
+        columns[name] = column
     table = pd.DataFrame(columns)
     for key in table.select_dtypes(exclude=["number", "bool"]):
         # A spreadsheet runs a cell that starts with one of these, unless a quote leads it.

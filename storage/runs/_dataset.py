@@ -25,6 +25,7 @@ def read_results(
     run: str | int = "latest",
     *,
     detector: str | None = None,
+    stream: str = "primary",
     frames: slice | None = None,
     phase_curves: bool = False,
 ) -> xr.Dataset:
@@ -38,6 +39,8 @@ def read_results(
         "latest", a scan_id, a sample's name or the start of a uid.
     detector
         Its data key, if the run has several.
+    stream
+        The raw run's stream, if it has frames in several.
     frames
         Which to read. By default all.
     phase_curves
@@ -46,11 +49,19 @@ def read_results(
     if isinstance(source, str | os.PathLike):
         with open_store(os.fspath(source)) as client:
             return read_results(
-                client, run, detector=detector, frames=frames, phase_curves=phase_curves
+                client,
+                run,
+                detector=detector,
+                stream=stream,
+                frames=frames,
+                phase_curves=phase_curves,
             )
-    runs = [StoredRun(source)] if "start" in source.metadata else find_runs(source, run)
+    runs = [StoredRun(source)] if "start" in source.metadata else find_runs(source, run, stream)
     chosen = [found for found in runs if detector in (None, found.start["detector"])]
     if len(chosen) != 1:
+        if len({found.stream for found in chosen}) > 1:
+            names = " or ".join(repr(found.stream) for found in chosen)
+            raise InputError(f"say which of this run's streams to read, with stream={names}")
         names = " or ".join(repr(found.start["detector"]) for found in runs)
         raise InputError(f"say which of this run's detectors to read, with detector={names}")
     rows = range(len(chosen[0]))[frames or slice(None)]
@@ -134,7 +145,7 @@ def _variable(dims: str | tuple[str, ...], values: Any, column: Column) -> xr.Va
 def _frames(run: StoredRun, rows: range) -> tuple[_Variables, _Variables]:
     """The primary table, as data and coordinates."""
     primary = run.table("primary")
-    table = primary.iloc[rows].drop(columns=["time", "preview_low", "preview_high"])
+    table = primary.iloc[rows].drop(columns=["time", "analysed", "preview_low", "preview_high"])
     dimensions = {stream.dimension for _, stream in built_in_streams()}
     data = {
         f"{key}s" if key in dimensions else str(key): _variable(

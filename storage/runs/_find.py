@@ -11,13 +11,14 @@ from ._stored import StoredRun
 _SUMMARY = (
     "{uid: start.uid, raw_uid: start.raw_uid, time: start.raw.time || start.time, "
     "scan_id: start.scan_id, sample: start.sample_name, detector: start.detector, "
-    "plan: start.plan_name}"
+    "plan: start.plan_name, stream: start.stream || 'primary'}"
 )
 
 
 def list_runs(client: Any, limit: int | None = None, text: str = "") -> list[dict[str, Any]]:
-    """The newest results runs' `uid`, `raw_uid`, `time`, `scan_id`, `sample`, `detector`, `plan`.
+    """The newest results runs.
 
+    Each has `uid`, `raw_uid`, `time`, `scan_id`, `sample`, `detector`, `stream` and `plan`.
     With `text`, only the runs whose scan_id it is, whose uid it starts or whose sample holds it.
     """
     if not text:
@@ -34,11 +35,18 @@ def open_run(client: Any, uid: str) -> StoredRun:
     return StoredRun(Node.of(client) / uid)
 
 
-def find_runs(client: Any, run: str | int = "latest") -> list[StoredRun]:
+def find_runs(
+    client: Any, run: str | int = "latest", stream: str | None = "primary"
+) -> list[StoredRun]:
     """The newest results of one raw run, one for each detector.
 
-    `run` is "latest", a scan_id, a sample's name, or the start of a raw or results uid. Of
-    several runs with one scan_id or sample name, the newest is taken.
+    Parameters
+    ----------
+    run
+        "latest", a scan_id, a sample's name, or the start of a raw or results uid. Of several
+        runs with one scan_id or sample name, the newest is taken.
+    stream
+        The raw stream that is wanted, or None for all. A run with no "primary" gives its others.
     """
     run = str(run)
     for query in [{}] if run == "latest" else _queries(run):
@@ -49,8 +57,12 @@ def find_runs(client: Any, run: str | int = "latest") -> list[StoredRun]:
             return [open_run(client, found[0]["uid"])]
         if found:
             siblings = _search(client, _equal("raw_uid", found[0]["raw_uid"]), None)
-            newest = {sibling["detector"]: sibling["uid"] for sibling in reversed(siblings)}
-            return [open_run(client, uid) for uid in newest.values()]
+            newest = {(each["detector"], each["stream"]): each["uid"] for each in siblings[::-1]}
+            chosen = [uid for (_, own), uid in newest.items() if own == stream]
+            if not chosen and stream not in (None, "primary"):
+                names = ", ".join(sorted({own for _, own in newest}))
+                raise InputError(f"run {run} has no frames in {stream!r}; choose from {names}")
+            return [open_run(client, uid) for uid in chosen or newest.values()]
     if not (recent := list_runs(client, 3)):
         raise InputError("this store holds no results yet; run a scan or a replay into it first")
     known = ", ".join(f"{r['raw_uid'][:8]} ({r['sample'] or 'unnamed'})" for r in recent)

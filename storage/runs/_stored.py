@@ -93,9 +93,16 @@ class StoredRun:
     def sample(self) -> str:
         return str(self.start.get("sample_name") or "")
 
+    @property
+    def stream(self) -> str:
+        """The raw run's stream that the frames came from."""
+        return self.start.get("stream") or "primary"
+
     @cached_property
     def temperature_unit(self) -> str:
-        return self.settings(len(self) - 1).get("temperature_unit") or ""
+        if unit := self.settings(len(self) - 1).get("temperature_unit"):
+            return unit
+        return self._data_keys("primary").get("temperature", {}).get("units") or ""
 
     def table(self, stream: str) -> pd.DataFrame:
         """A stream's rows in order, with no columns if it has none.
