@@ -7,7 +7,7 @@ from phasewatch.storage import pack, results_of
 
 from tests.simulators.recordings import documents
 
-_INCIDENTAL = ["lag", "time", "settings"]
+_INCIDENTAL = ["lag", "analysed", "time", "settings"]
 
 
 def beamtime(folder, samples=1, frames=4, size=256):
