@@ -153,6 +153,6 @@ def _checked_array(column: Column, array: np.ndarray, result: Result) -> np.ndar
         )
     grids = {"q": result.pattern and result.pattern.q, "r": result.pdf and result.pdf.r}
     for dim, length in zip(column.dims, array.shape, strict=True):
-        if dim in grids and length != np.size(grids[dim]):
+        if dim in grids and (grids[dim] is None or length != np.size(grids[dim])):
             raise InputError(f"{column.name} has {length} values; give one for each {dim}")
     return array

@@ -18,16 +18,16 @@ _ANY_TYPE = ConfigDict(arbitrary_types_allowed=True)
 
 def installed_step(name: str, table: Mapping[str, Any]) -> Step:
     """The step of a profile's `[steps.NAME]`. Its key `use` names the entry point, if not NAME."""
-    return _built(name, json.dumps(table, sort_keys=True))
+    kind = _step_class(str(table.get("use", name)))
+    settings = {key: value for key, value in table.items() if key != "use"}
+    return _built(kind, name, json.dumps(settings, sort_keys=True))
 
 
 @lru_cache(64)
-def _built(name: str, table: str) -> Step:
+def _built(kind: type[Step], name: str, settings: str) -> Step:
     """The same object for the same settings, so that a running series knows it to be unchanged."""
-    settings = json.loads(table)
-    kind = _step_class(str(settings.pop("use", name)))
     try:
-        step = kind(**_validated(kind, settings, name))
+        step = kind(**_validated(kind, json.loads(settings), name))
     except InputError:
         raise
     except Exception as error:

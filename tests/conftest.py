@@ -1,3 +1,5 @@
+import os
+import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -50,3 +52,21 @@ def live(tiled_url, tmp_path):
             return stack.enter_context(LiveAnalysis(load_profile(name, **tables), table=False))
 
         yield make
+
+
+@pytest.fixture
+def install_steps(tmp_path, monkeypatch):
+    """Installs a module's classes as entry points, for this process and those that it starts."""
+
+    def install(source, **points):
+        module = f"steps_{uuid.uuid4().hex}"
+        about = tmp_path / "site" / f"{module}-1.dist-info"
+        about.mkdir(parents=True)
+        (about.parent / f"{module}.py").write_text(source)
+        (about / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1\n")
+        lines = [f"{name} = {module}:{kind}" for name, kind in points.items()]
+        (about / "entry_points.txt").write_text("\n".join(["[phasewatch.steps]", *lines]))
+        monkeypatch.syspath_prepend(about.parent)
+        monkeypatch.setenv("PYTHONPATH", str(about.parent), prepend=os.pathsep)
+
+    return install
