@@ -96,8 +96,8 @@ class Stream:
     bare
         Whether its columns keep their own names in the Dataset, where they are free. Otherwise
         the stream's name leads them.
-    once_for
-        Columns that identify a row which is stored only at first sight.
+    identity
+        With it, a row is stored only the first time in a run that an item has this text.
     """
 
     name: str
@@ -107,16 +107,24 @@ class Stream:
     dimension: str = ""
     entry: str = ""
     bare: bool = False
-    once_for: tuple[str, ...] = ()
+    identity: Callable[[Any], str] | None = None
 
 
 def structures_stream(
-    kind: str, items: Callable[[Any], Iterable[Any]], data: Callable[[Any], Mapping[str, Any]]
+    kind: str,
+    items: Callable[[Any], Iterable[Any]],
+    data: Callable[[Any], Mapping[str, Any]],
+    version: Callable[[Any], str] = lambda _: "",
 ) -> Stream:
     """A step's share of the stream that holds each structure once.
 
-    The items have a `name` and a `formula`, and `data` gives what else is kept of one.
+    The items have a `name` and a `formula`, and `data` gives what else is kept of one. It is stored
+    again if its `version` changes, as when its file is edited.
     """
+
+    def identity(item: Any) -> str:
+        return f"{kind} {item.name}{version(item)}"
+
     about = "A phase's `hkl` and `structure`, or a cluster's `elements` and `xyz`."
     columns = (
         Column("kind", "", "Such as `phase` or `cluster`.", str, value=lambda _: kind),
@@ -125,7 +133,7 @@ def structures_stream(
         Column("data", "", about, dict, value=data),
     )
     each = "structure, at first sight"
-    return Stream("structures", each, items, columns, once_for=("kind", "name"))
+    return Stream("structures", each, items, columns, identity=identity)
 
 
 def _plain(value: Any) -> Any:

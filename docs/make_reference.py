@@ -1,4 +1,4 @@
-"""Print docs/reference.md, from the settings and the commands themselves."""
+"""Print docs/reference.md, from the settings, the commands and the columns themselves."""
 
 import json
 import os
@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import typer.main
+from phasewatch.analysis import TEMPERATURE, Column, built_in_streams
 from phasewatch.cli import app
 from phasewatch.profiles import Profile, tables_of
+from phasewatch.storage import declared_columns
 
-HEAD = """# Profile and command reference
+HEAD = """# Profile, command and column reference
 
-`make reference` writes this page from the code.
+`make reference` writes this page from the code. For Python, see the [API](api.md).
 
 ## Profiles
 
@@ -22,7 +24,7 @@ A profile is a TOML file. `extends` names ready profiles or other files to start
 
 def reference() -> str:
     commands = _commands(typer.main.get_command(app), "phasewatch")
-    return "\n".join([HEAD, *_tables(), "## Commands\n", *commands])
+    return "\n".join([HEAD, *_tables(), "## Commands\n", *commands, *_streams()])
 
 
 def _tables() -> Iterator[str]:
@@ -60,6 +62,25 @@ def _commands(command: Any, name: str) -> Iterator[str]:
             default = "required" if p.required else "" if unset else f"`{p.default}`"
             yield f"| `{words}` | {default} | {_cell(p.help)} |"
         yield ""
+
+
+def _streams() -> Iterator[str]:
+    yield "## Stored columns\n"
+    each = {stream.name: stream.each for _, stream in built_in_streams()}
+    for name, row in {"primary": "frame", **each, "settings": "change of settings"}.items():
+        yield f"### The stream `{name}`\n\nA row for each {row}.\n"
+        yield "| column | holds | unit | meaning |\n|---|---|---|---|"
+        for column in declared_columns(name).values():
+            unit = column.unit if column.unit in ("", TEMPERATURE) else f"`{column.unit}`"
+            yield f"| `{column.name}` | {_holds(column)} | {unit} | {_cell(column.meaning)} |"
+        yield ""
+
+
+def _holds(column: Column) -> str:
+    if column.dims:
+        return f"array on {', '.join(column.dims)}"
+    kinds = {float: "number", int: "integer", bool: "flag", str: "text"}
+    return kinds.get(column.kind, f"JSON {column.kind.__name__}")
 
 
 def _cell(text: str | None) -> str:

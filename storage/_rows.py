@@ -76,8 +76,8 @@ class ResultRun:
     def _details(self, stream: Stream, result: Result) -> Iterator[_Values]:
         about = _temperature_units(stream.name, result)
         for item in stream.rows(result):
-            if stream.once_for:
-                key = " ".join(c.of(item) for c in stream.columns if c.name in stream.once_for)
+            if stream.identity:
+                key = stream.identity(item)
                 if key in self.structures:
                     continue
                 self.structures.append(key)

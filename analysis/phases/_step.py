@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from .. import phases
 from .._columns import Column, Stream, structures_stream
+from .._digest import digest
 from .._result import Result
 from .._sample import Sample
 from .._step import Step
@@ -58,6 +61,11 @@ def _with_curves(result: Result) -> list[FoundPhase]:
 
 def _structure(phase: FoundPhase) -> dict[str, Any]:
     return {"hkl": phase.hkl, "structure": phase.structure and phase.structure.to_record()}
+
+
+def _version(phase: FoundPhase) -> str:
+    own = phase.structure
+    return "" if own is None else digest(np.r_[own.cell, np.ravel(own.xyz), own.occupancy])
 
 
 _FRAME = (
@@ -119,7 +127,7 @@ class PhaseStep(Step):
     required = True
     columns = _FRAME
     streams = (
-        structures_stream("phase", _phases, _structure),
+        structures_stream("phase", _phases, _structure, _version),
         Stream("phases", "frame and phase", _phases, _PHASE, dimension="phase", bare=True),
         Stream(
             "phase_curves", "frame and phase", _with_curves, _CURVE, dimension="phase", bare=True

@@ -35,16 +35,11 @@ class LiveExport:
 def write_curve(
     path: Path, result: Result, overwrite: bool = False, unit: str | None = None
 ) -> bool:
-    """Write what the suffix names, if the result has it.
-
-    Unless `unit` says otherwise, .xye is in 2θ if the wavelength is known, because Rietveld
-    programs take its first column for that, and .chi is in Q, as PDFgetX3's users have it.
-    """
+    """Write what the suffix names, if the result has it. `unit` is that of a pattern's axis."""
     pattern, pdf = result.pattern, result.pdf
     if path.suffix in (".xye", ".chi"):
         if pattern is None:
             return False
-        unit = unit or ("2th_deg" if path.suffix == ".xye" and pattern.wavelength else "q_A^-1")
         with new_file(path, overwrite) as draft:
             files.write_pattern(draft, pattern, unit)
         return True

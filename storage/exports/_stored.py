@@ -22,7 +22,6 @@ def stored_results(
     frames = range(len(run)) if frames is None else frames
     wanted = ["q", "intensity", "sigma", "fq", "r", "g", *["fit", "fit_background"] * fits]
     keys = [key for key in wanted if run.has(key)]
-    structures = _structures(run) if fits else {}
     for first in range(0, len(frames), _BLOCK):
         rows = frames[first : first + _BLOCK]
         blocks = {key: run.array(key, rows) for key in keys}
@@ -36,7 +35,7 @@ def stored_results(
                 pattern=_pattern(curves, settings, temperature),
                 pdf=_pdf(curves, settings),
                 background_scale=_known(row["background_scale"]),
-                phases=_phases(run, row, curves, structures) if "fit" in curves else None,
+                phases=_phases(run, row, curves) if "fit" in curves else None,
             )
 
 
@@ -83,27 +82,14 @@ def _pdf(curves: _Curves, settings: Mapping[str, Any]) -> PDF | None:
     )
 
 
-def _structures(run: "StoredRun") -> dict[str, tuple[np.ndarray, "phases.Structure | None"]]:
-    """Each phase's reflections and, unless the run is older than their storing, its atoms."""
-    found = {}
-    for row in run.table("structures").to_dict("records"):
-        if row["kind"] == "phase":
-            data = json.loads(row["data"])
-            record = data.get("structure")
-            structure = phases.Structure.from_record(record) if record else None
-            found[row["name"]] = np.reshape(data["hkl"], (-1, 3)), structure
-    return found
-
-
-def _phases(
-    run: "StoredRun", row: Mapping[Any, Any], curves: _Curves, structures: Mapping[str, Any]
-) -> "phases.PhaseResult":
+def _phases(run: "StoredRun", row: Mapping[Any, Any], curves: _Curves) -> "phases.PhaseResult":
     count = np.count_nonzero(np.isfinite(curves["q"]))
     table = run.table("phases")
     own_curves = run.phase_curves(row["frame"])
     found = []
     for phase in table.loc[table["frame"] == row["frame"]].to_dict("records") if len(table) else ():
-        hkl, structure = structures[phase["name"]]
+        known = run.structure("phase", phase["name"], row["frame"])
+        record = known.get("structure")
         sigmas = tuple(phase[f"{key}_sigma"] for key in phases.CELL)
         curve = own_curves.get(phase["name"])
         found.append(
@@ -117,9 +103,9 @@ def _phases(
                 cell=tuple(phase[key] for key in phases.CELL),  # pyright: ignore[reportArgumentType]
                 cell_sigma=sigmas if np.isfinite(sigmas).all() else None,  # pyright: ignore[reportArgumentType]
                 size=_known(phase["size"]),
-                hkl=hkl,
+                hkl=np.reshape(known["hkl"], (-1, 3)),
                 curve=None if curve is None else curve[:count],
-                structure=structure,
+                structure=phases.Structure.from_record(record) if record else None,
             )
         )
     return phases.PhaseResult(

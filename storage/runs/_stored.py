@@ -76,10 +76,11 @@ class StoredRun:
         added, before = now.table("primary").iloc[len(self) :], self.table("primary")
         if len(before):
             names = set(added["phases"]) <= set(before["phases"]) and not now.has("g_fit")
+            same_settings = set(added["settings"]) <= {before["settings"].iloc[-1]}
             unchanged = {
                 "changes": not added["changed"].any(),
-                "settings": set(added["settings"]) <= {before["settings"].iloc[-1]},
-                "structures": names,
+                "settings": same_settings,
+                "structures": names and same_settings,
             }
             now._tables |= {
                 s: self._tables[s] for s in unchanged if unchanged[s] and s in self._tables
@@ -188,12 +189,18 @@ class StoredRun:
         row = max(np.searchsorted(table["frame"], frame, side="right") - 1, 0)
         return json.loads(table["data"].iloc[row])
 
-    def structure(self, kind: str, name: str) -> dict[str, Any]:
-        """A phase's `hkl`, or a cluster's `elements` and `xyz`; empty if it was never stored."""
-        rows = self.table("structures").to_dict("records")
-        return next(
-            (json.loads(r["data"]) for r in rows if (r["kind"], r["name"]) == (kind, name)), {}
-        )
+    def structure(self, kind: str, name: str, frame: int | None = None) -> dict[str, Any]:
+        """A phase's `hkl` and `structure`, or a cluster's `elements` and `xyz`, or nothing.
+
+        It is as the library had it at `frame`, by default the last.
+        """
+        rows = [
+            row
+            for row in self.table("structures").to_dict("records")
+            if (row["kind"], row["name"]) == (kind, name)
+            and (frame is None or row["frame"] <= frame)
+        ]
+        return json.loads(rows[-1]["data"]) if rows else {}
 
     def has(self, key: str, stream: str = "primary") -> bool:
         """Whether the stream has this array."""

@@ -36,6 +36,7 @@ def test_links():
                 assert anchor in [re.sub(r"\W+", "-", text) for text in headings], page.name
 
 
-def test_the_reference_is_current():
-    made = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["reference"]()
-    assert (ROOT / "docs" / "reference.md").read_text() == made, "run `make reference`"
+@pytest.mark.parametrize("name", ["reference", "api"])
+def test_the_generated_pages_are_current(name):
+    made = runpy.run_path(str(ROOT / "docs" / f"make_{name}.py"))[name]()
+    assert (ROOT / "docs" / f"{name}.md").read_text() == made, "run `make reference`"

@@ -7,7 +7,7 @@ import pytest
 from phasewatch.analysis import InputError
 from phasewatch.profiles import load_profile
 
-SOURCE = '''
+SOURCE = """
 from dataclasses import dataclass
 from phasewatch.analysis import Column, Step
 
@@ -15,7 +15,7 @@ from phasewatch.analysis import Column, Step
 class Window(Step):
     limits: tuple[float, float] = (1, 2)
     columns = (Column("total"),)
-'''
+"""
 
 
 @pytest.fixture

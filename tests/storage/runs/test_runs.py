@@ -1,13 +1,18 @@
+import json
+from dataclasses import replace
+
 import bluesky.plans as bp
 import numpy as np
+import pandas as pd
 import pytest
 from bluesky import RunEngine
 from phasewatch import simulators as sim
 from phasewatch.analysis import InputError, Pattern, Result
+from phasewatch.analysis.phases import Alternative, NearMiss
 from phasewatch.storage import results_of
 from phasewatch.storage.runs import StoredRun, find_runs, list_runs, read_results
 
-from tests.viewer.stored import Q, oxidation, store_run
+from tests.viewer.stored import Q, oxidation, peaks, store_run
 
 
 def test_a_dataset_holds_the_results_with_units(client):
@@ -34,6 +39,87 @@ def test_a_dataset_holds_the_results_with_units(client):
         12,
         14,
     ]
+
+
+def in_full(result):
+    """With all that a fit can say of its phases."""
+    found = tuple(
+        replace(
+            phase,
+            space_group="F m -3 m",
+            cell_sigma=(0.002,) * 3 + (0,) * 3,
+            size_sigma=12.0,
+            microstrain=1e-3,
+            alternatives=(Alternative("Co fcc", "Co"),),
+            curve=phase.weight_fraction * peaks(phase.cell[0], result.pattern.q),
+        )
+        for phase in result.phases.phases
+    )
+    whole = replace(
+        result.phases,
+        phases=found,
+        background=np.full(len(result.pattern.q), 100.0),
+        unexplained_height=(0.1,),
+        unexplained_width=(np.float32(0.02),),
+        unexplained_share=0.05,
+        near_misses=(NearMiss("NaCl", "NaCl", np.float32(0.5), "too large"),),
+        detection_limits={f"Fe oxide {n}": 0.01 for n in range(100)},
+        proposals={"Ni_test": np.float32(0.9)},
+    )
+    return replace(result, phases=whole)
+
+
+def test_all_that_is_said_of_phases_is_read_back(client):
+    results = [in_full(result) for result in oxidation(6)]
+    results[5] = in_full(list(oxidation(6, q=Q[:1000] + 0.1))[5])
+    run = client[store_run(client, results)]
+    data = read_results(run, phase_curves=True)
+    oxide = data.sel(phase="NiO_test", frame=3)
+    assert oxide["phase_fit"].values == pytest.approx(0.5 * peaks(4.18), abs=1e-3)
+    parts = data["fit_background"] + data["phase_fit"].sum("phase")
+    assert np.allclose(parts, data["fit"], atol=1e-2, equal_nan=True)
+    assert (oxide["a_sigma"], oxide["gamma_sigma"], oxide["microstrain"]) == (0.002, 0, 1e-3)
+    assert oxide["phase_space_group"] == "F m -3 m" and oxide["unexplained_share"] == 0.05
+    assert oxide["size_sigma"].attrs["units"] == "angstrom"
+    texts = ("alternatives", "near_misses", "unexplained_width", "proposals")
+    assert [json.loads(oxide[key].item()) for key in texts] == [
+        [{"name": "Co fcc", "formula": "Co"}],
+        [{"name": "NaCl", "formula": "NaCl", "expansion": 0.5, "reason": "too large"}],
+        [0.02],
+        {"Ni_test": 0.9},
+    ]
+    assert len(json.loads(run["primary"].read()["detection_limits"].values[0])) == 100
+    assert "phase_fit" not in read_results(run)
+    assert StoredRun(run).phase_curves(3).keys() == {"Ni_test", "NiO_test"}
+
+
+def test_rows_are_paired_by_key_in_whatever_order_and_number_they_come(client, monkeypatch):
+    results = [in_full(result) for result in oxidation(9, solution=True)]
+    run = client[store_run(client, results)]
+    expected = read_results(run, phase_curves=True)
+    node = type(StoredRun(run)._node)
+    read = node.table
+
+    def shuffled(self, columns):
+        table = read(self, columns)
+        return pd.concat([table, table[:3]]).sample(frac=1, random_state=len(columns))
+
+    monkeypatch.setattr(node, "table", shuffled)
+    assert read_results(run, phase_curves=True).identical(expected)
+    monkeypatch.setattr(node, "table", lambda *given: shuffled(*given).query("seq_num != 5"))
+    holed = read_results(run)
+    assert holed["status"].values.tolist() == ["ok"] * 4 + ["failed"] + ["ok"] * 4
+    for key in ("temperature", "stage_x", "intensity"):
+        assert holed[key][5:].values.tolist() == expected[key][5:].values.tolist()
+
+
+def test_frames_of_another_stream_are_not_taken_for_the_primary_ones(client):
+    store_run(client, oxidation(3), raw_uid="abcd")
+    store_run(client, oxidation(1), raw_uid="abcd", stream="align")
+    assert read_results(client).sizes["frame"] == 3
+    assert read_results(client, stream="align").sizes["frame"] == 1
+    with pytest.raises(InputError, match="choose from align, primary"):
+        read_results(client, stream="other")
 
 
 def test_frames_on_another_grid_are_interpolated_onto_the_first(client):
