@@ -5,16 +5,15 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
-from event_model import compose_resource
 from ophyd import Component, Device, Kind, Signal, Staged
 from ophyd.status import Status
 
 from ._camera import Camera, Sample, flat_panel
 from ._mechanics import Shutter
-from ._writers import Hdf5Stack, TiffSeries
+from ._plugins import PLUGINS
 
 Frame = np.ndarray | str | Path
 
@@ -32,25 +31,25 @@ class _Detector(Device, ABC):
         *,
         name: str = "det",
         folder: str | Path | None = None,
-        format: Literal["tiff", "hdf5"] = "tiff",
+        format: Literal["tiff", "hdf5", "hdf5-single"] = "tiff",
         shutter: Shutter | None = None,
         exposure: float = 1.0,
         frames_per_event: int = 1,
         realtime: bool = False,
     ) -> None:
         super().__init__(name=name)
-        if format not in ("tiff", "hdf5"):
-            raise ValueError(f'format must be "tiff" or "hdf5", not {format!r}')
+        if format not in PLUGINS:
+            raise ValueError(f"format must be one of {', '.join(PLUGINS)}, not {format!r}")
         self.acquire_time.put(exposure)
         self.num_images.put(frames_per_event)
         self.key = f"{name}_image"
         self.shutter = shutter
-        self._shape, self._dtype = shape, dtype
-        self._folder = None if folder is None else Path(folder).resolve()
-        self._format, self._realtime = format, realtime
-        self._writer: TiffSeries | Hdf5Stack | None = None
-        self._writer_is_lit = True
-        self._assets: list[tuple[str, Any]] = []
+        self._shape = shape
+        self._dtype = dtype
+        self._realtime = realtime
+        self._plugin = None if folder is None else PLUGINS[format](Path(folder), parent=self)
+        self._written_as: tuple[bool, int] | None = None
+        """Whether the frames of the plugin's resource are lit, and how many make an event."""
         self._reading: dict[str, Any] = {}
 
     @abstractmethod
@@ -61,8 +60,8 @@ class _Detector(Device, ABC):
         seconds, count = _number(self.acquire_time), int(_number(self.num_images))
         lit = self.shutter is None or self.shutter.is_open
         frames = [self._expose(seconds, lit) for _ in range(count)]
-        if self._folder is not None:
-            value = self._write(self._folder, frames, lit)
+        if self._plugin is not None:
+            value = self._write(self._plugin, frames, lit)
         else:
             value = frames[0] if count == 1 else np.stack(frames)
         self._reading = {"value": value, "timestamp": time.time()}
@@ -71,45 +70,31 @@ class _Detector(Device, ABC):
         status.set_finished()
         return status
 
-    def _write(self, folder: Path, frames: list[np.ndarray], lit: bool) -> str:
+    @property
+    def cam(self) -> Self:
+        """Where ophyd's plugins look for `num_images`."""
+        return self
+
+    def _write(self, plugin: Any, frames: list[np.ndarray], lit: bool) -> str:
         if self._staged != Staged.yes:
             raise RuntimeError(f"{self.name} writes files, so stage it before triggering it")
-        # Darks go to another stream, and a resource may serve only one.
-        if self._writer is None or lit != self._writer_is_lit:
-            self._close()
-            self._writer_is_lit = lit
-            self._writer = (
-                TiffSeries(folder)
-                if self._format == "tiff"
-                else Hdf5Stack(folder, self._shape, self._dtype)
-            )
-            self._resource = compose_resource(
-                spec=self._writer.spec,
-                root="/",
-                resource_path=self._writer.path.removeprefix("/"),
-                resource_kwargs={**self._writer.parameters, "frame_per_point": len(frames)},
-            )
-            self._assets.append(("resource", self._resource.resource_doc))
-        point = self._writer.written // len(frames)
+        # Darks get a resource of their own, as when bluesky-darkframes takes them.
+        if self._written_as != (lit, len(frames)):
+            plugin.unstage()
+            plugin.stage()
+            self._written_as = lit, len(frames)
         for frame in frames:
-            self._writer.write(frame)
-        datum = self._resource.compose_datum({"point_number": point}, validate=False)
-        self._assets.append(("datum", datum))
-        return datum["datum_id"]
-
-    def _close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
-            self._writer = None
+            plugin.write(frame)
+        return plugin.generate_datum(self.key, time.time(), {})
 
     def unstage(self) -> list[object]:
-        self._close()
-        self._assets.clear()
+        if self._plugin is not None:
+            self._plugin.unstage()
+        self._written_as = None
         return super().unstage()
 
     def collect_asset_docs(self) -> Iterator[tuple[str, Any]]:
-        assets, self._assets = self._assets, []
-        return iter(assets)
+        return iter(()) if self._plugin is None else self._plugin.collect_asset_docs()
 
     def read(self) -> Any:
         return {self.key: self._reading}
@@ -122,7 +107,7 @@ class _Detector(Device, ABC):
             "dtype_numpy": self._dtype.str,
             "shape": [count, *self._shape],
         }
-        if self._folder is not None:
+        if self._plugin is not None:
             key["external"] = "FILESTORE:"
         elif count == 1:
             key["shape"] = list(self._shape)
@@ -135,8 +120,8 @@ class AreaDetector(_Detector):
     `geometry` is a pyFAI integrator, `flat_panel()` by default. Other keywords:
 
     - `name`: "det" by default.
-    - `folder` and `format` ("tiff" or "hdf5"): where and how to write. With no folder, frames
-      travel inside their events.
+    - `folder` and `format` ("tiff", "hdf5" or "hdf5-single"): where and how to write. With no
+      folder, frames travel inside their events.
     - `shutter`: frames are dark while it is closed.
     - `exposure` (s) and `frames_per_event`: the first values of the signals `acquire_time` and
       `num_images`.

@@ -1,6 +1,7 @@
 """An ophyd-async area detector, for step and fly scans."""
 
 import asyncio
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -119,7 +120,9 @@ class _Data(DetectorDataLogic):
 
     async def prepare_unbounded(self, datakey_name: str) -> StreamResourceDataProvider:
         driver, dtype = self._driver, np.dtype(np.uint16)
-        driver.file = Hdf5Stack(driver.folder, driver.camera.shape, dtype)
+        driver.file = Hdf5Stack(
+            driver.folder / f"{uuid.uuid4().hex[:12]}.h5", driver.camera.shape, dtype
+        )
         driver.set_written(0)
         frames = StreamResourceInfo(
             data_key=datakey_name,

@@ -9,6 +9,8 @@ from typing import Any
 from event_model import unpack_datum_page, unpack_event_page
 
 Document = dict[str, Any]
+_Row = tuple[str, int]
+"""A stream resource's uid, and an index in it."""
 
 
 class RecordedDevice:
@@ -68,20 +70,34 @@ class Stream:
         ]
         self.time = descriptor["time"]
         self.events: deque[Document] = deque()
-        self.rows: dict[str, deque[tuple[str, int]]] = {
-            key: deque() for key, described in self.keys.items() if _is_streamed(described)
+        self.rows: dict[str, dict[int, deque[_Row]]] = {
+            key: {} for key, described in self.keys.items() if _is_streamed(described)
         }
+        """By key and seq_num. A point that was taken again after a pause has several."""
 
-    def take(self, forced: bool) -> Iterator[tuple[Document, dict[str, tuple[str, int]]]]:
+    def take(self, forced: bool) -> Iterator[tuple[Document, dict[str, _Row]]]:
         """Events that are whole, each with its streamed rows; if `forced`, all that are left."""
         if self.keys and len(self.rows) == len(self.keys):
             # Such a stream may be a fly scan, so its events, if it has any, only tell the time.
             self.time = self.events[-1]["time"] if self.events else self.time
             blank = {"time": self.time, "data": {}, "timestamps": {}}
-            self.events = deque([blank] * min(map(len, self.rows.values())))
-        while self.events and ((whole := all(self.rows.values())) or forced):
-            rows = {key: rows.popleft() for key, rows in self.rows.items()} if whole else {}
-            yield self.events.popleft(), rows
+            first, *others = self.rows.values()
+            ready = sorted(set(first).intersection(*others))
+            self.events = deque(blank | {"seq_num": n} for n in ready for _ in first[n])
+        while self.events:
+            seq_num = self.events[0]["seq_num"]
+            whole = all(seq_num in rows for rows in self.rows.values())
+            if not (whole or forced):
+                return
+            taken = {key: _pop(rows, seq_num) for key, rows in self.rows.items()} if whole else {}
+            yield self.events.popleft(), taken
+
+
+def _pop(rows: dict[int, deque[_Row]], seq_num: int) -> _Row:
+    row = rows[seq_num].popleft()
+    if not rows[seq_num]:
+        del rows[seq_num]
+    return row
 
 
 class Recording:
@@ -120,7 +136,9 @@ class Recording:
         elif stream and name == "stream_datum" and doc["stream_resource"] in self._resources:
             uid, indices = doc["stream_resource"], doc["indices"]
             rows = stream.rows[self._resources[uid][1]["data_key"]]
-            rows += ((uid, index) for index in range(indices["start"], indices["stop"]))
+            first = (doc.get("seq_nums") or {}).get("start") or indices["start"] + 1
+            for seq_num, index in enumerate(range(indices["start"], indices["stop"]), first):
+                rows.setdefault(seq_num, deque()).append((uid, index))
         return stream
 
     def _whole(self, stream: Stream, forced: bool) -> Iterator[tuple[Stream, Document]]:

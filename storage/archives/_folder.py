@@ -118,6 +118,10 @@ def _curves(
     good: Document = {f"xrd_{key}": np.nan for key in optional} | curve_readings(example, "xrd")
     good["xrd_error"] = ""
     described = {key: data_key(key, value) for key, value in good.items()}
+    heated = "temperature" not in keys and getattr(example, "temperature", None)
+    if heated:  # by the files' headers
+        good["temperature"] = np.nan
+        described["temperature"] = data_key("temperature", np.nan) | {"units": "K"}
     stream = run.compose_descriptor(name="primary", data_keys=keys | described)
     yield "descriptor", stream.descriptor_doc
     for (path, readings), time in zip(items, _times(items), strict=True):
@@ -127,6 +131,7 @@ def _curves(
                     f"{path} was measured in another way than the first file; replay it apart"
                 )
             data = curve_readings(curve, "xrd") | {"xrd_error": ""}
+            data["temperature"] = (heated and curve.temperature) or np.nan
         except (InputError, OSError) as error:
             data = {"xrd_error": str(error)}
         size = len(data.get("xrd_q", data.get("xrd_r", ())))

@@ -1,7 +1,7 @@
 """Runs in each style that detectors write, and a plain reader of what they hold."""
 
 import os
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import bluesky.plan_stubs as bps
@@ -11,7 +11,7 @@ import event_model
 import h5py
 import numpy as np
 import pytest
-import tifffile
+from area_detector_handlers import handlers
 from bluesky import RunEngine
 from bluesky_tiled_plugins import TiledWriter
 from phasewatch import simulators as sim
@@ -19,6 +19,12 @@ from tiled.client import from_uri
 from tiled.server import SimpleTiledServer
 
 STYLES = ["inline", "tiff", "tiff-stacks", "hdf5", "hdf5-two-files", "async", "fly"]
+STYLES += ["tiff-two-series", "hdf5-single"]
+HANDLERS = {
+    "AD_TIFF": handlers.AreaDetectorTiffHandler,
+    "AD_HDF5": handlers.AreaDetectorHDF5Handler,
+    "AD_HDF5_SINGLE": handlers.AreaDetectorHDF5SingleHandler,
+}
 
 
 def documents(plan, **metadata):
@@ -49,7 +55,7 @@ def record(style, folder, size=16, **metadata):
             ring,
             panel,
             folder=None if style == "inline" else folder,
-            format="hdf5" if "hdf5" in style else "tiff",
+            format=style if style == "hdf5-single" else "hdf5" if "hdf5" in style else "tiff",
             frames_per_event=2 if style in ("tiff-stacks", "hdf5-two-files") else 1,
             shutter=shutter,
             exposure=2.0,
@@ -62,7 +68,7 @@ def record(style, folder, size=16, **metadata):
         yield from bps.collect_while_completing([detector], [detector], flush_period=0.05)
 
     def each(detectors, step, pos_cache):
-        if style == "hdf5-two-files" and step[furnace] == 600:
+        if "-two-" in style and step[furnace] == 600:
             yield from bps.unstage(detector)
             yield from bps.stage(detector)
         yield from bps.one_nd_step(detectors, step, pos_cache)
@@ -94,7 +100,7 @@ def store(client, docs, **options):
 
 
 def contents(docs):
-    """{stream: {key: values}}, with frames read from their files by the handlers' conventions."""
+    """{stream: {key: values}}, with frames read from their files by area-detector-handlers."""
     known, streams = {}, {}
     for name, doc in docs:
         if name in ("event_page", "datum_page"):
@@ -124,11 +130,8 @@ def contents(docs):
 
 
 def _frames(resource, point_number):
-    kwargs, path = resource["resource_kwargs"], Path(resource["root"], resource["resource_path"])
-    count = kwargs["frame_per_point"]
-    numbers = range(point_number * count, (point_number + 1) * count)
-    if resource["spec"] == "AD_TIFF":
-        names = [kwargs["template"] % (f"{path}/", kwargs["filename"], n) for n in numbers]
-        return [tifffile.imread(name) for name in names]
-    with h5py.File(path) as file:
-        return file["entry/data/data"][list(numbers)]
+    handler = HANDLERS[resource["spec"]]
+    options = {k: v for k, v in resource["resource_kwargs"].items() if k != "dataset"}
+    path = str(Path(resource["root"], resource["resource_path"]))
+    with closing(handler(path, **options)) as read:
+        return np.asarray(read(point_number))

@@ -38,14 +38,14 @@ def test_datums_point_at_the_frames_in_the_files(tmp_path, format):
     frames = [np.full((4, 6), value, np.uint16) for value in range(1, 7)]
     shutter = sim.Shutter()
     detector = sim.FrameDetector(
-        frames, folder=tmp_path, format=format, frames_per_event=2, shutter=shutter
+        frames, folder=tmp_path / "100%dry", format=format, frames_per_event=2, shutter=shutter
     )
     docs = documents(sim.with_dark(bp.count([detector], 3), detector, shutter))
     _, resource = named(docs, "resource")
     points = [datum["datum_kwargs"]["point_number"] for datum in named(docs, "datum")]
     path, kwargs = resource["root"] + resource["resource_path"], resource["resource_kwargs"]
     if format == "tiff":
-        names = [kwargs["template"] % (path, kwargs["filename"], n) for n in range(6)]
+        names = [kwargs["template"] % (f"{path}/", kwargs["filename"], n) for n in range(6)]
         written = [tifffile.imread(name) for name in names]
     else:
         with h5py.File(path) as file:

@@ -59,3 +59,11 @@ def test_the_pace_is_the_recorded_one_over_the_speed(tmp_path, speed, waits):
         message.args[0] for message in sim.play(first, speed=speed) if message.command == "sleep"
     ]
     assert asked == pytest.approx(waits, abs=5)
+
+
+def test_streamed_frames_find_their_events_in_any_order(tmp_path):
+    first = record("async", tmp_path)
+    places = [at for at, (name, _) in enumerate(first) if name == "stream_datum"]
+    swapped = dict(zip(places, reversed(places), strict=True))
+    mixed = [first[swapped.get(at, at)] for at in range(len(first))]
+    assert contents(documents(sim.play(mixed))) == contents(first)
