@@ -111,4 +111,4 @@ def test_furnace_ramps_and_can_be_stopped_on_the_way():
         time.sleep(0.01)
     furnace.stop()
     assert not status.success
-    assert 305 < furnace.position < furnace.setpoint.get() == 1500
+    assert 305 < furnace.position == furnace.setpoint.get() < 1500
