@@ -8,10 +8,13 @@ from ._simulate import simulate_pattern as simulate_pattern
 from ._step import CELL as CELL
 from ._step import PhaseStep as PhaseStep
 from .crystal._cif import read_cif as read_cif
+from .crystal._reflections import partial_sums as partial_sums
+from .crystal._reflections import reflections_of as reflections_of
 from .crystal._structure import Structure as Structure
 from .library._library import Library as Library
 from .library._library import load_library as load_library
 from .library._library import save_bundle as save_bundle
+from .library._sticks import sticks_of as sticks_of
 from .model._optics import Optics as Optics
 from .network._architectures import ARCHITECTURES as ARCHITECTURES
 from .network._architectures import Architecture as Architecture

@@ -1,122 +1,90 @@
 """CIF files to structures."""
 
 import re
-from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import gemmi
 import numpy as np
 
 from ..._errors import InputError
-from ._formula import plain_formula
-from ._structure import Structure
-from ._symmetry import laue_group, parent_translations
+from ._cif_sites import sites_of
+from ._cif_symmetry import read_with_symmetry
+from ._cif_text import blocks_of, number_of, text_of
+from ._formula import parse_formula, plain_formula
+from ._groups import P1
+from ._provenance import provenance_of
+from ._structure import Structure, axes_of
+from ._symmetry import conventional, structure_from, symmetrised
 
 MAX_BYTES = 20_000_000
 MAX_BLOCKS = 500
-MAX_ATOMS = 5_000
 MAX_VOLUME = 50_000
-_SAME_SITE = 0.06  # Å: coordinates are often rounded to three places
-_TOO_CLOSE = 0.6  # Å: nearer than any bond, so images of a split site
+CELL_TAGS = (
+    *(f"_cell_length_{name}" for name in "abc"),
+    *(f"_cell_angle_{name}" for name in ("alpha", "beta", "gamma")),
+)
 
 
 def read_cif(path: Path) -> list[Structure]:
     """A CIF's structures, named after the file and, if there are several, their blocks."""
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open("rb") as file:
+            return parse_cif(file.read(MAX_BYTES + 1), path.name)
+    except OSError as error:
+        raise unusable(path.name, error) from None
+
+
+def parse_cif(data: bytes, filename: str) -> list[Structure]:
+    """The same from a file's contents. Errors start with `filename`."""
+    stem = Path(filename.removesuffix(".gz")).stem
+    try:
+        if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
-        # CIF is ASCII. Anything else is in names and titles, which are not used.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        document = gemmi.cif.read_string(text, check_level=0)
-        blocks = [block for block in document if block.find_values("_atom_site_fract_x")]
+        blocks = [block for block in blocks_of(data) if block.find_values("_atom_site_fract_x")]
         if not blocks:
             raise ValueError("it lists no atoms with fractional coordinates")
         if len(blocks) > MAX_BLOCKS:
             raise ValueError(f"it holds more than {MAX_BLOCKS} structures")
-        names = [f"{path.stem}_{block.name}" for block in blocks] if blocks[1:] else [path.stem]
+        names = [f"{stem}_{block.name}" for block in blocks] if blocks[1:] else [stem]
         return list(map(_structure, names, blocks))
-    except (ValueError, RuntimeError, OSError) as error:
-        reason = re.sub(r"^(string|data):(\d+)\S*", r"line \2:", str(error)).rstrip(".")
-        raise InputError(f"{path.name} cannot be used ({reason}); mend or remove it.") from None
+    except (ValueError, RuntimeError) as error:
+        raise unusable(filename, error) from None
+
+
+def unusable(filename: str, error: Exception) -> InputError:
+    """The sentence that names a file and what is wrong with it."""
+    reason = re.sub(r"^(string|data):(\d+)\S*", r"line \2:", str(error)).rstrip(".")
+    return InputError(f"{filename} cannot be used ({reason}); mend or remove it.")
+
+
+def check_cell(cell: np.ndarray) -> None:
+    """Raise ValueError for a cell that no crystal has, or one that is too large to fit."""
+    possible = ((cell > 1) & (cell < 1e4)).all() and (cell[3:] < 180).all()
+    if not (possible and (volume := gemmi.UnitCell(*cell).volume) > 5):
+        raise ValueError("its unit cell is missing or impossible")
+    if volume > MAX_VOLUME or cell[:3].max() > 200:
+        raise ValueError(f"its cell is beyond the limits of {MAX_VOLUME:,} Å³ and 200 Å")
 
 
 def _structure(name: str, block: gemmi.cif.Block) -> Structure:
-    small = gemmi.make_small_structure_from_block(block)
-    cell = np.array(small.cell.parameters)
-    if not (small.cell.is_crystal() and all((cell > 1) & (cell < 1e4)) and small.cell.volume > 5):
-        raise ValueError("its unit cell is missing or impossible")
-    if small.cell.volume > MAX_VOLUME or cell[:3].max() > 200:
-        raise ValueError(f"its cell is beyond the limits of {MAX_VOLUME:,} Å³ and 200 Å")
-    axes = np.array(small.cell.orth.mat.tolist())
-    elements, xyz, occupancy, b = _fill_cell(small, axes)
-    space_group, rotations = laue_group(axes, elements, xyz, occupancy)
-    amounts = Counter[str]()
-    for element, amount in zip(elements, occupancy, strict=True):
-        amounts[str(element)] += amount
-    # Nobody measures a cell to seven places.
-    computed = bool(re.search(r"mp-\d", name) or np.ptp([cell, cell.round(6)], 0).max() > 1e-9)
-    formula = plain_formula(_with_unlocated_hydrogen(amounts, block))
-    symmetry = (space_group, rotations, parent_translations(axes, elements, xyz))
-    return Structure(name, formula, cell, *symmetry, elements, xyz, occupancy, b, computed)
+    cell = np.array([number_of(block, tag) for tag in CELL_TAGS])
+    for angle, tag in enumerate(CELL_TAGS[3:], 3):
+        if not block.find_values(tag):
+            cell[angle] = 90  # the dictionary's default
+    check_cell(cell)
+    axes = axes_of(cell)
+    stated = parse_formula(text_of(block, "_chemical_formula_sum"))
+    reading = read_with_symmetry(block, sites_of(block, axes, stated), axes, stated)
+    details = provenance_of(name, block, cell)
+    details |= {"name": name, "doubts": reading.doubts}
+    details["formula"] = plain_formula(_with_unlocated_hydrogen(reading.amounts, stated))
+    if details["computed"] and reading.sites.symmetry == P1:
+        return structure_from(*conventional(reading.sites, cell), **details)
+    return symmetrised(structure_from(reading.sites, cell, **details))
 
 
-def _operations(small: gemmi.SmallStructure) -> np.ndarray:
-    if len(small.symops) > 2000:
-        raise ValueError("it lists more symmetry operations than any space group has")
-    if small.symops:
-        operations = [gemmi.Op(text) for text in small.symops]
-    elif small.spacegroup:
-        stated = small.spacegroup_hall or ":" in small.spacegroup_hm
-        if small.spacegroup.ext in ("1", "2") and not stated:
-            raise ValueError(f"it does not say which origin of {small.spacegroup.hm} it uses")
-        operations = list(small.spacegroup.operations())
-    else:
-        raise ValueError("it gives neither symmetry operations nor a known space group")
-    return np.array([operation.float_seitz() for operation in operations])[:, :3]
-
-
-def _fill_cell(small: gemmi.SmallStructure, axes: np.ndarray) -> tuple[np.ndarray, ...]:
-    operations = _operations(small)
-    atoms = []
-    for site in small.sites:
-        if site.occ <= 0:
-            continue
-        element = _element(site)
-        images = operations @ [*site.fract.tolist(), 1] % 1
-        if not np.isfinite(images).all():
-            raise ValueError(f"site {site.label} has no coordinates")
-        offsets = images[:, None] - images
-        distance = np.linalg.norm((offsets - offsets.round()) @ axes.T, axis=-1)
-        distinct = ~np.tril(distance < _SAME_SITE, -1).any(axis=1)
-        occupancy = min(site.occ, 1 / np.sum(distance[0, distinct] < _TOO_CLOSE))
-        u = site.u_iso if site.u_iso > 0 else small.cell.calculate_u_eq(site.aniso)
-        b = 8 * np.pi**2 * u if 0 < u < 0.5 else _usual_b(element)
-        atoms += [(element.name, at.round(6), occupancy, round(b, 1)) for at in images[distinct]]
-        if len(atoms) > MAX_ATOMS:
-            raise ValueError(f"its cell holds more than {MAX_ATOMS:,} atoms")
-    if not atoms:
-        raise ValueError("none of its sites is occupied")
-    return tuple(np.array(column) for column in zip(*atoms, strict=True))
-
-
-def _element(site: gemmi.SmallStructure.Site) -> gemmi.Element:
-    # Mineral databases label water "Wat" and hydroxyl "OH" or "O-H".
-    if re.match(r"Wat|O-?[HW]", site.type_symbol or site.label):
-        return gemmi.Element("O")
-    if not 0 < site.element.atomic_number <= 98:
-        raise ValueError(f"site {site.label} names no element")
-    return gemmi.Element("H") if site.element.is_hydrogen else site.element
-
-
-def _usual_b(element: gemmi.Element) -> float:
-    """Typical of an inorganic solid at room temperature, in Å²."""
-    number = element.atomic_number
-    return 2.5 if number == 1 else 1.2 if number == 3 else 0.7 if number < 12 else 0.4
-
-
-def _with_unlocated_hydrogen(amounts: Counter[str], block: gemmi.cif.Block) -> dict[str, float]:
-    text = gemmi.cif.as_string(block.find_value("_chemical_formula_sum") or "?")
-    stated = {e: float(n or 1) for e, n in re.findall(r"([A-Z][a-z]?)(\d*\.?\d+)?", text)}
-    if "H" not in amounts and {*stated} == {*amounts, "H"} and all(stated.values()):
-        return stated
-    return dict(amounts)
+def _with_unlocated_hydrogen(
+    amounts: Mapping[str, float], stated: Mapping[str, float]
+) -> Mapping[str, float]:
+    return stated if "H" not in amounts and {*stated} == {*amounts, "H"} else amounts

@@ -1,7 +1,11 @@
 """A composition written as chemists write it."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Mapping
+
+from ._elements import NUMBERS
 
 # IUPAC's sequence for formulae, electropositive first, with H moved ahead of the non-metals.
 _SEQUENCE = (  # noqa: SIM905
@@ -26,6 +30,28 @@ def plain_formula(amounts: Mapping[str, float]) -> str:
         hydroxide = "OH" if groups == 1 else f"(OH){groups:.3g}"
     order = sorted(counts, key=lambda e: _SEQUENCE.index(e) if e in _SEQUENCE else -1)
     return "".join(e + (f"{counts[e]:.3g}" if counts[e] != 1 else "") for e in order) + hydroxide
+
+
+def parse_formula(text: str) -> dict[str, float]:
+    """The amounts in a formula such as Mg(OH)2 or `Ca Mg.5 (C O3)`. Empty if it is none."""
+    stack = [Counter[str]()]
+    text = re.sub(r"\s*\d?[+-]\d?(?=\s|$)", "", text) if re.search("[+-]", text) else text
+    if not re.fullmatch(
+        r"(?:\s|[(\[]|(?:[A-Z][a-z]?|[)\]])(?:\d*\.\d+|\d+\.?(?!\d))?(?![\d.]))*", text
+    ):
+        return {}
+    for token, number in re.findall(r"([A-Z][a-z]?|[()\[\]])([\d.]*)", text):
+        if token in "([":
+            stack.append(Counter())
+            continue
+        if token in ")]":
+            part = stack.pop() if stack[1:] else {}
+        else:
+            part = {"H" if token == "D" else token: 1}
+        for element, amount in part.items():
+            stack[-1][element] += amount * float(number or 1)  # type: ignore
+    amounts = {element: float(amount) for element, amount in stack[0].items() if amount > 0}
+    return amounts if not stack[1:] and amounts.keys() <= NUMBERS.keys() else {}
 
 
 def _reduce(amounts: Mapping[str, float]) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import gemmi
 import numpy as np
 
-from ..crystal._reflections import form_factor
+from ..._form_factors import form_factor
 from ..crystal._structure import Structure
 from ._kernels import ATOMS, PARAMETERS
 
@@ -25,7 +25,7 @@ def atom_modes(structure: Structure, hkl: np.ndarray, area: np.ndarray) -> np.nd
     family = hkl @ structure.rotations[len(structure.rotations) // 2 :]
     vectors = 2 * np.pi * family @ np.linalg.inv(structure.axes)
     q = np.linalg.norm(vectors[0], axis=1)
-    f = np.array([form_factor(str(symbol), q, None)[0] for symbol in symbols])[kind].T
+    f = np.array([form_factor(str(symbol), q) for symbol in symbols])[kind].T
     angles = (2 * np.pi * family @ structure.xyz.T).astype(np.float32)
     waves = f * structure.occupancy * (np.cos(angles) + 1j * np.sin(angles))
     total = waves.sum(axis=2, keepdims=True)

@@ -1,0 +1,17 @@
+from ._bonds import is_volatile as is_volatile
+from ._cif import MAX_BYTES as MAX_BYTES
+from ._cif import parse_cif as parse_cif
+from ._cif import read_cif as read_cif
+from ._end_member import end_member as end_member
+from ._end_member import lacks_hydrogen as lacks_hydrogen
+from ._formula import parse_formula as parse_formula
+from ._formula import plain_formula as plain_formula
+from ._groups import powder_number as powder_number
+from ._likeness import Lattice as Lattice
+from ._likeness import compare as compare
+from ._likeness import primitive_atoms as primitive_atoms
+from ._reflections import Reflections as Reflections
+from ._reflections import reflections_of as reflections_of
+from ._structure import Sites as Sites
+from ._structure import Structure as Structure
+from ._symmetry import symmetrised as symmetrised

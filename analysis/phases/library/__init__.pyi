@@ -1,0 +1,11 @@
+from ._folders import INDEX as INDEX
+from ._index import IndexedPhase as IndexedPhase
+from ._index import write_index as write_index
+from ._library import Library as Library
+from ._library import is_ambient as is_ambient
+from ._library import load_library as load_library
+from ._packing import pack as pack
+from ._packing import unpack as unpack
+from ._sticks import Sticks as Sticks
+from ._sticks import soft_dyad as soft_dyad
+from ._sticks import sticks_of as sticks_of

@@ -1,0 +1,1 @@
+"""Make a large library of phases, for --model."""

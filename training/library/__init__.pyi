@@ -1,0 +1,2 @@
+from ._build import Built as Built
+from ._build import build_library as build_library

@@ -1,0 +1,129 @@
+"""What a library keeps of a compound's entries: a name, a formula and a few variants."""
+
+from collections import Counter
+
+import numpy as np
+
+from ...analysis.phases import crystal
+from ...analysis.phases.library import IndexedPhase, is_ambient
+from ._entries import Entry
+from ._merge import Compound, composition, lattice_of
+
+MOST_VARIANTS = 4
+_PURE = 0.01  # of the atoms
+_OTHER_CELL = 0.007  # strain; the fit finds a nearer cell by itself
+_OTHER_AMPLITUDES = 0.015  # of their cosine
+_CRUSHED = 2.0  # GPa; such cells help nobody who has a measurement in a room
+
+
+def phase_of(compound: Compound, taken: set[str]) -> IndexedPhase:
+    """Its name is added to `taken`, and differs from those that are there."""
+    variants = _variants(compound)
+    leader = variants[0]
+    formula = compound.members[0].formula if compound.common else _formula(compound.members)
+    mineral = max(compound.minerals, key=compound.minerals.__getitem__, default="")
+    name = compound.name
+    if not name:
+        name = " ".join(filter(None, [formula, leader.symbol, mineral[:1].lower() + mineral[1:]]))
+        if name in taken:
+            name = f"{name} ({leader.source})"
+        while name in taken:
+            name += "'"
+    taken.add(name)
+    return IndexedPhase(
+        name=name,
+        formula=formula,
+        mineral=mineral,
+        aliases="\t".join(dict.fromkeys(compound.aliases)),
+        variants=[variant.packed for variant in variants],
+        computed=not compound.counts[0],
+        temperature=leader.temperature,
+        pressure=leader.pressure,
+        entries=(compound.counts[0], compound.counts[1]),
+        common=compound.common,
+        volatile=leader.volatile,
+        softness=leader.softness,
+        soft=np.frombuffer(leader.soft, np.float16),
+        q=np.frombuffer(leader.sticks[0], np.float32),
+        area=np.frombuffer(leader.sticks[1], np.float32),
+        dyads=np.frombuffer(leader.sticks[2], np.float16).reshape(-1, 6),
+    )
+
+
+def purity(entry: Entry) -> tuple[object, ...]:
+    """Sorts the entries that best stand for their compounds first."""
+    elements = len(composition(entry.formula)[0])
+    return elements, entry.disordered and entry.impurity > _PURE, _standing(entry), entry.impurity
+
+
+def _standing(entry: Entry) -> tuple[bool, float]:
+    """Measured in a room, then ever further from one, then computed."""
+    if entry.computed:
+        return True, _lacks_hydrogen(entry.formula)
+    if is_ambient(entry.temperature, entry.pressure):
+        return False, 0.0
+    # 1,000 K and 3 GPa each change a cell by about a percent.
+    effects = [abs(entry.temperature - 295) / 1000, entry.pressure / 3]
+    return False, float(np.nansum(effects))
+
+
+def _lacks_hydrogen(formula: str) -> bool:
+    return crystal.lacks_hydrogen(crystal.parse_formula(formula))
+
+
+def _formula(members: list[Entry]) -> str:
+    """Of the purest, with the hydrogen that those who located it agree on."""
+    if len(members) == 1:
+        return members[0].formula
+    ideal = composition(members[0].formula)[0]
+    votes = Counter(entry.formula for entry in members if composition(entry.formula)[0] == ideal)
+    return max(votes, key=lambda f: (not _lacks_hydrogen(f), composition(f)[1] > 0, votes[f]))
+
+
+def _variants(compound: Compound) -> list[Entry]:
+    """The best entry, then those that differ most from the ones chosen."""
+    members = compound.members
+    if len(members) == 1:
+        return members
+    chosen = [members[0] if compound.common else _leader(members)]
+    others = [entry for entry in members if entry is not chosen[0]]
+    in_a_room = any(_standing(entry) == (False, 0) for entry in members)
+    others = [entry for entry in others if not (in_a_room and entry.pressure > _CRUSHED)]
+    if chosen[0].computed and not all(entry.computed for entry in members):
+        chosen.append(_leader(members))
+    distance = np.full(len(others), np.inf)
+    for number in range(MOST_VARIANTS):
+        if number == len(chosen):
+            useful = [i for i in np.argsort(-distance, kind="stable") if distance[i] > 1]
+            if not useful:
+                break
+            best = min(useful, key=lambda i: (others[i].computed, _standing(others[i])[1] > 0))
+            chosen.append(others[best])
+        for i in np.flatnonzero(distance > 1):
+            distance[i] = min(distance[i], _distance(chosen[number], others[i], in_a_room))
+    return chosen
+
+
+def _leader(members: list[Entry]) -> Entry:
+    """Of the best standing and the purest, a modern one with a typical volume."""
+    ideal = composition(members[0].formula)[0]
+
+    def rank(entry: Entry) -> tuple[object, ...]:
+        computed, remoteness = _standing(entry)
+        impurity = entry.impurity + (composition(entry.formula)[0] != ideal)
+        return computed, round(remoteness, 1), remoteness > 0, round(impurity / (2 * _PURE))
+
+    least = min(map(rank, members))
+    best = [entry for entry in members if rank(entry) == least]
+    typical = np.median([entry.volume for entry in [*best, *(e for e in best if e.refined)]])
+    return min(best, key=lambda entry: abs(entry.volume / typical - 1) - 0.005 * entry.refined)
+
+
+def _distance(chosen: Entry, other: Entry, in_a_room: bool) -> float:
+    """Above 1 where the other is worth keeping too."""
+    found = crystal.compare(lattice_of(chosen), lattice_of(other))
+    if found is None:
+        return 0.0
+    # Beside a measured cell a computed one is only an error, but its atoms may be better.
+    strain = 0 if other.computed and in_a_room else abs(found.strains).max()
+    return max(strain / _OTHER_CELL, (1 - found.cosine) / _OTHER_AMPLITUDES)

@@ -1,0 +1,136 @@
+"""Which entries are one phase: one compound, or one mineral, in one structure."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from ...analysis.phases import crystal
+from ...analysis.phases.library import unpack
+from ._entries import Entry
+
+_SAME_STRUCTURE = 0.92  # cosine of the amplitudes; unrelated ones on one lattice give 0.6 to 0.85
+_STRAIN = 0.1  # of a solid solution, a hot sample or a computed cell, in any direction
+_SOFT_STRAIN = 0.25  # between layers, or under pressure
+_SOLID_SOLUTION = 0.1  # the share of the atoms in which two members of one phase may differ
+
+
+@dataclass(eq=False)
+class Compound:
+    """Entries that are one phase. The first is the one that others are compared with."""
+
+    members: list[Entry]
+    minerals: Counter[str] = field(default_factory=Counter)
+    counts: list[int] = field(default_factory=lambda: [0, 0])
+    """Of measured and computed entries."""
+    aliases: list[str] = field(default_factory=list)
+    name: str = ""
+    """Where it already has one."""
+    common: bool = False
+
+
+def merge(entries: Iterable[Entry], known: Iterable[Compound] = ()) -> Iterator[Compound | None]:
+    """Add entries to the known compounds, yielding for each its compound if that is new.
+
+    The purest must come first.
+    """
+    shelves: dict[Hashable, list[Compound]] = defaultdict(list)
+
+    def shelve(compound: Compound, entry: Entry) -> None:
+        for key in _keys(entry):
+            if compound not in shelves[key][-20:]:
+                shelves[key].append(compound)
+
+    for compound in known:
+        shelve(compound, compound.members[0])
+    for entry in entries:
+        keys = [key for key in _keys(entry) if entry.disordered or key[0] != "elements"]
+        near = dict.fromkeys(compound for key in keys for compound in shelves.get(key, ()))
+        found = next((compound for compound in near if _belongs(entry, compound)), None)
+        compound = found or Compound([])
+        compound.members.append(entry)
+        compound.counts[entry.computed] += 1
+        compound.aliases += dict.fromkeys([entry.name, entry.source])
+        if entry.mineral:
+            compound.minerals[entry.mineral] += 1
+        if not found or entry.mineral:
+            shelve(compound, entry)
+        yield None if found else compound
+
+
+def _keys(entry: Entry) -> list[tuple[Hashable, ...]]:
+    if not entry.atoms:
+        return []
+    shares, hydrogen = composition(entry.formula)
+    keys: list[tuple[Hashable, ...]] = [("compound", *shares.items())]
+    if entry.mineral:
+        keys.append(("mineral", entry.mineral.lower()))
+    if not (hydrogen and "C" in shares):  # Molecules do not form solid solutions.
+        keys.append(("elements", crystal.powder_number(entry.space_group), *shares))
+    return keys
+
+
+@lru_cache(65536)
+def composition(formula: str) -> tuple[dict[str, float], float]:
+    """The other elements' shares of the atoms, and the hydrogen atoms for each of those."""
+    amounts = crystal.parse_formula(formula)
+    hydrogen = amounts.pop("H", 0.0)
+    total = sum(amounts.values()) or 1
+    return {e: round(amounts[e] / total, 4) for e in sorted(amounts)}, hydrogen / total
+
+
+def _belongs(entry: Entry, compound: Compound) -> bool:
+    first = compound.members[0]
+    if abs(entry.atoms - first.atoms) > 0.2 * first.atoms:
+        return False
+    if crystal.powder_number(entry.space_group) != crystal.powder_number(first.space_group):
+        # A calculation must order hydrogen that is disordered, which lowers the symmetry.
+        ordered, other = sorted([entry, first], key=lambda e: e.space_group)
+        if not (ordered.computed and "H" in ordered.elements.split() and not other.computed):
+            return False
+    return _same_chemistry(entry, compound) and _same_structure(entry, first)
+
+
+def _same_chemistry(entry: Entry, compound: Compound) -> bool:
+    first = compound.members[0]
+    (ours, our_hydrogen), (theirs, their_hydrogen) = map(
+        composition, (entry.formula, first.formula)
+    )
+    substituted = {*entry.hosts.split()} <= theirs.keys() <= {*entry.elements.split()}
+    if substituted and entry.mineral in compound.minerals:
+        return True
+    if ours.keys() != theirs.keys():
+        return False
+    if abs(our_hydrogen - their_hydrogen) > 0.1 * max(our_hydrogen, their_hydrogen):
+        drier = entry if our_hydrogen < their_hydrogen else first
+        if not crystal.lacks_hydrogen(crystal.parse_formula(drier.formula)):
+            return False
+    if ours == theirs:
+        return True
+    if entry.mineral and compound.minerals:
+        return False
+    return sum(abs(ours[e] - theirs[e]) for e in ours) / 2 <= _SOLID_SOLUTION and entry.disordered
+
+
+def _same_structure(entry: Entry, first: Entry) -> bool:
+    found = crystal.compare(lattice_of(first), lattice_of(entry))
+    if found is None or found.cosine < _SAME_STRUCTURE:
+        return False
+    pair = (entry, first)
+    if any(e.pressure > 1 for e in pair):
+        return bool(np.ptp(found.strains) < _SOFT_STRAIN)
+    soft = any(e.computed for e in pair) and any(e.softness for e in pair)
+    _, middle, most = np.sort(abs(found.strains))
+    return bool(middle < _STRAIN and most < (_SOFT_STRAIN if soft else _STRAIN))
+
+
+def lattice_of(entry: Entry) -> crystal.Lattice:
+    """Kept for a while, since a compound's entries come close together."""
+    return _lattice(entry.packed)
+
+
+@lru_cache(1024)
+def _lattice(packed: bytes) -> crystal.Lattice:
+    return crystal.Lattice(unpack(packed, "", "", ""))
