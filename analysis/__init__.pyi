@@ -9,7 +9,9 @@ from ._data import PDF as PDF
 from ._data import Pattern as Pattern
 from ._digest import digest as digest
 from ._errors import InputError as InputError
+from ._errors import blaming as blaming
 from ._errors import describe as describe
+from ._errors import describe_fault as describe_fault
 from ._layout import FRAME as FRAME
 from ._layout import built_in_streams as built_in_streams
 from ._layout import columns_of as columns_of

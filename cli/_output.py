@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..analysis import OnProgress, ignore_progress
+from ..analysis import OnProgress, describe_fault, ignore_progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Unit = Annotated[
@@ -58,8 +58,7 @@ def fail(error: Exception) -> None:
     message = str(error)
     if isinstance(error, ValidationError):
         message = "; ".join(
-            " ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
-            for fault in error.errors()
+            " ".join([*map(str, fault["loc"]), describe_fault(fault)]) for fault in error.errors()
         )
     elif isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}"

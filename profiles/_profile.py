@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, JsonValue, PrivateAttr, ValidationError
 
-from ..analysis import AnalysisSettings, InputError, Step, check_steps
+from ..analysis import AnalysisSettings, InputError, Step, check_steps, describe_fault
 from ._steps import installed_step
 from ._tables import (
     DetectorFiles,
@@ -148,8 +148,7 @@ def validate(
         )
     if key == "format_version":
         raise InputError(f"{source} has a newer format than this release reads; upgrade phasewatch")
-    message = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    raise InputError(f"{source}: {key}: {message}")
+    raise InputError(f"{source}: {key}: {describe_fault(fault)}")
 
 
 def tables_of(model: type[BaseModel], prefix: str = "") -> dict[str, type[BaseModel]]:
@@ -164,7 +163,8 @@ def tables_of(model: type[BaseModel], prefix: str = "") -> dict[str, type[BaseMo
 
 
 def _nearest(model: type[BaseModel], place: list[str]) -> str:
-    table, wrong = "".join(f"{part}." for part in place[:-1]), place[-1].lower()
+    table = "".join(f"{part}." for part in place[:-1])
+    wrong = place[-1].lower()
     keys = [(p, name) for p, kind in tables_of(model).items() for name in kind.model_fields]
 
     keys = [(table if fnmatchcase(table, prefix) else prefix, name) for prefix, name in keys]

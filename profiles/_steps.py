@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from ..analysis import InputError, Step, describe
+from ..analysis import InputError, Step, describe, describe_fault
 
 GROUP = "phasewatch.steps"
 _ANY_TYPE = ConfigDict(arbitrary_types_allowed=True)
@@ -69,6 +69,6 @@ def _validated(kind: type[Step], settings: dict[str, Any], name: str) -> dict[st
             adapter = TypeAdapter(tuple[hints.get(key, Any)], config=_ANY_TYPE)
             (found[key],) = adapter.validate_python((value,))
         except ValidationError as error:
-            message = error.errors()[0]["msg"].replace("Input should", "should")
+            message = describe_fault(error.errors()[0])
             raise InputError(f"steps.{name}.{key}: {message}") from None
     return found

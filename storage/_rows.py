@@ -135,12 +135,14 @@ def _primary(result: Result, raw_seq_num: int, lag: float) -> _Values:
 @lru_cache(64)
 def _reading_columns(keys: tuple[str, ...], ours: tuple[str, ...]) -> dict[str, str]:
     """Names that SQL accepts, and that differ from each other by more than case."""
-    taken, columns = {*ours, "internal"}, {}
+    taken = {*ours, "internal"}
+    columns = {}
     for key in keys[:_MOST_READINGS]:
         stem = re.sub(r"[^A-Za-z0-9_-]|-(?=-)", "_", key)[:48]
         if stem.lower() in taken or stem.lower().startswith("ts_") or not stem[:1].isalpha():
             stem = f"raw_{stem}"
-        column, count = stem, 1
+        column = stem
+        count = 1
         while column.lower() in taken:
             count += 1
             column = f"{stem}_{count}"
@@ -156,7 +158,8 @@ def _eight_bit(preview: np.ndarray | None) -> tuple[np.ndarray | None, float, fl
     sample = preview.ravel()[::7]
     sample = np.sort(sample[np.isfinite(sample)])
     low, high = map(float, sample[[sample.size // 200, -1]]) if sample.size else (0.0, 1.0)
-    bottom, top = math.asinh(low), math.asinh(high)
+    bottom = math.asinh(low)
+    top = math.asinh(high)
     levels = np.arcsinh(preview)
     levels -= bottom
     levels *= 254 / max(top - bottom, 1e-6)

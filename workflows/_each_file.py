@@ -1,7 +1,6 @@
 """What the commands on files share: the analyser, and one file's fault not stopping the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +13,7 @@ from ..analysis import (
     Result,
     Sample,
     Series,
+    blaming,
     ignore_progress,
     map_on_threads,
 )
@@ -47,15 +47,6 @@ def each_file(
         yield pair
 
 
-@contextmanager
-def blaming(file: Path) -> Iterator[None]:
-    """Name the file in an InputError that does not know of it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-
-
 class FileAnalysis:
     """Takes what files hold through the steps that live frames take.
 
@@ -86,6 +77,7 @@ class FileAnalysis:
             corrections = pattern.corrections - {"background"}
             result = replace(result, pattern=replace(pattern, corrections=corrections))
         (done,) = series([result])
-        for cause in done.errors.values():
-            raise InputError(f"{file}: {cause}")
+        if done.errors:
+            with blaming(file):
+                raise InputError("; ".join(done.errors.values()))
         return done

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..analysis import AnalysisSettings, InputError, OnProgress, Result, ignore_progress, with_frame
+from ..analysis import (
+    AnalysisSettings,
+    InputError,
+    OnProgress,
+    Result,
+    blaming,
+    ignore_progress,
+    with_frame,
+)
 from ..analysis.reduction import IntegrationSettings, Integrator
 from ..storage.files import (
     PATTERN_SUFFIXES,
@@ -19,7 +27,7 @@ from ..storage.files import (
     read_mask,
     write_pattern,
 )
-from ._each_file import FILE_FAULTS, FileAnalysis, blaming
+from ._each_file import FILE_FAULTS, FileAnalysis
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,8 @@ def write_curve(
     path: Path, result: Result, overwrite: bool = False, unit: str | None = None
 ) -> bool:
     """Write what the suffix names, if the result has it. `unit` is that of a pattern's axis."""
-    pattern, pdf = result.pattern, result.pdf
+    pattern = result.pattern
+    pdf = result.pdf
     if path.suffix in (".xye", ".chi"):
         if pattern is None:
             return False

@@ -29,7 +29,9 @@ def write_nexus(path: Path, run: StoredRun) -> None:
 
 def _stretches(run: StoredRun) -> list[tuple[range, np.ndarray]]:
     """Frames with no pattern stay, as NaN, with those before them."""
-    starts, grids, last = [], [], None
+    starts = []
+    grids = []
+    last = None
     digests = run.table("primary")["settings"].to_numpy()
     for first in range(0, len(run), _BLOCK):
         for frame, q in enumerate(run.array("q", range(len(run))[first : first + _BLOCK]), first):
@@ -42,10 +44,12 @@ def _stretches(run: StoredRun) -> list[tuple[range, np.ndarray]]:
 
 
 def _entry(entry: h5py.Group, run: StoredRun, rows: range, q: np.ndarray) -> None:
-    table, raw = run.table("primary").iloc[rows], run.start.get("raw", {})
+    table = run.table("primary").iloc[rows]
+    raw = run.start.get("raw", {})
     good = table.loc[table["status"] == "ok", "frame"]
     settings = run.settings(good.iloc[0] if len(good) else rows[-1])
-    corrections, wavelength = settings.get("corrections", ()), settings.get("wavelength") or np.nan
+    corrections = settings.get("corrections", ())
+    wavelength = settings.get("wavelength") or np.nan
     entry.attrs["default"] = "data"
     _fields(
         entry,

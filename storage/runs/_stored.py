@@ -73,7 +73,8 @@ class StoredRun:
         growing = ("primary", "decisions") if "spread" in self._streams() else ("primary",)
         if not now.stop and all(now._length(s) == len(self.table(s)) for s in growing):
             return self
-        added, before = now.table("primary").iloc[len(self) :], self.table("primary")
+        added = now.table("primary").iloc[len(self) :]
+        before = self.table("primary")
         if len(before):
             names = set(added["phases"]) <= set(before["phases"]) and not now.has("g_fit")
             same_settings = set(added["settings"]) <= {before["settings"].iloc[-1]}
@@ -213,7 +214,8 @@ class StoredRun:
     def array(self, key: str, rows: range, stream: str = "primary") -> np.ndarray:
         """Some rows of an array. Those that it does not reach yet are NaN, or 0 if integers."""
         structure = ArrayStructure.from_json(self._content(stream)[key]["structure"])
-        dtype, shape = structure.data_type.to_numpy_dtype(), structure.shape[1:]
+        dtype = structure.data_type.to_numpy_dtype()
+        shape = structure.shape[1:]
         block = np.full((len(rows), *shape), np.nan if dtype.kind == "f" else 0, dtype)
         size = max(_BYTES_AT_ONCE // max(block[:1].nbytes, 1), 1)
         for first in range(0, len(rows), size):
