@@ -1,5 +1,6 @@
 """One detector's frames through the steps, in order."""
 
+import copy
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -124,7 +125,9 @@ class Series:
         earlier = before.copy if before and type(before.step) is type(step) else None
         try:
             bundle = step.load()
-            return _Started(step, step.start(self._sample, earlier), bundle)
+            own = copy.copy(step)
+            own.start(self._sample, earlier)
+            return _Started(step, own, bundle)
         except Exception as error:
             log.debug("%s did not start", step.name, exc_info=True)
             return _Started(step, None, error=describe(error))

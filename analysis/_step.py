@@ -1,9 +1,8 @@
 """One analysis of a frame: ours or a user's."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from ._columns import Column, Stream
 from ._result import Result
@@ -45,17 +44,16 @@ class Step:
         """
         raise NotImplementedError(f"{type(self).__name__} has no __call__(self, result)")
 
-    def start(self, sample: Sample, before: Self | None = None) -> Self:
-        """The copy of this step that follows one series.
+    def start(self, sample: Sample, before: "Step | None") -> None:
+        """Set up what one series remembers. It is called on that series' copy, before its frames.
 
         Parameters
         ----------
         sample
             What is known of the sample.
         before
-            The copy that followed it so far, if settings have changed in mid-run.
+            The copy that followed the series so far, if settings have changed in mid-run.
         """
-        return copy.copy(self)
 
     def run(self, results: Sequence[Result]) -> list[Result]:
         """Give these results back, in order, with this step's output."""

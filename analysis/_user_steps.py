@@ -151,8 +151,11 @@ def _checked_array(column: Column, array: np.ndarray, result: Result) -> np.ndar
             f"{column.name} has shape {array.shape}; give 1 to {MOST_VALUES:,} numbers "
             f"along {', '.join(column.dims)}"
         )
-    grids = {"q": result.pattern and result.pattern.q, "r": result.pdf and result.pdf.r}
+    lengths = {
+        "q": len(result.pattern.q) if result.pattern else 0,
+        "r": len(result.pdf.r) if result.pdf else 0,
+    }
     for dim, length in zip(column.dims, array.shape, strict=True):
-        if dim in grids and (grids[dim] is None or length != np.size(grids[dim])):
+        if length != lengths.get(dim, length):
             raise InputError(f"{column.name} has {length} values; give one for each {dim}")
     return array

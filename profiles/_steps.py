@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass
 from functools import lru_cache
 from importlib.metadata import entry_points
+from types import GenericAlias
 from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -66,7 +67,8 @@ def _validated(kind: type[Step], settings: dict[str, Any], name: str) -> dict[st
             raise InputError(f"steps.{name}.{key} is not a setting; its settings are: {known}")
         try:
             # In a tuple, since a type with a configuration of its own would refuse ours.
-            adapter = TypeAdapter(tuple[hints.get(key, Any)], config=_ANY_TYPE)
+            one: Any = GenericAlias(tuple, hints.get(key, Any))
+            adapter = TypeAdapter(one, config=_ANY_TYPE)
             (found[key],) = adapter.validate_python((value,))
         except ValidationError as error:
             message = describe_fault(error.errors()[0])

@@ -1,6 +1,7 @@
 """A stored run as files for other programs."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -113,24 +114,25 @@ class _RunFiles:
         if kind == "instprm" and not run.settings(len(run) - 1).get("wavelength"):
             return "wavelength"
         if kind == "cif":
-            names = set(run.table("phases").get("name", ()))
+            names = {row["name"] for row in run.table("structures").to_dict("records")}
             if not any(run.structure("phase", name).get("structure") for name in names):
                 return "phase stored with its atoms (`reprocess` an older run to store them)"
         return ""
 
     def paths(self) -> Iterator[Path]:
         yield from (self._path(f".{kind}") for kind in self._whole)
-        statuses = self._run.table("primary")["status"]
+        statuses = self._run.table("primary")["status"].tolist()
         kinds = [kind for kind in self._curves + self._fits if kind != "cif"]
         for frame in self.frames:
             stem = exports.frame_ending(frame, statuses[frame])
             yield from (self._path(f"{stem}.{kind}") for kind in kinds)
         if "cif" in self._fits:
-            for frame, formulas in self._run.table("phases").groupby("frame")["formula"]:
-                if frame in self.frames:
-                    stem = exports.frame_ending(int(str(frame)), statuses[frame])
-                    for rank, formula in enumerate(formulas, 1):
-                        yield self._path(stem + exports.cif_ending(rank, formula))
+            ranks: Counter[int] = Counter()
+            for phase in self._run.table("phases").to_dict("records"):
+                if (frame := phase["frame"]) in self.frames:
+                    ranks[frame] += 1
+                    stem = exports.frame_ending(frame, statuses[frame])
+                    yield self._path(stem + exports.cif_ending(ranks[frame], phase["formula"]))
 
     def write(self, unit: str | None, overwrite: bool, progress: OnProgress) -> Iterator[Path]:
         if self._curves or self._fits:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 from .. import changes
 from .._columns import TEMPERATURE, Column, Stream
@@ -30,10 +29,8 @@ class ChangeStep(Step):
     columns = (Column("changed", "", "This frame established a change.", bool, value=bool),)
     streams = (Stream("changes", "change", lambda r: r.changes, _COLUMNS, entry="change"),)
 
-    def start(self, sample: Sample, before: Self | None = None) -> Self:
-        started = super().start(sample)
-        started._detect = changes.ChangeDetector(self.settings)
-        return started
+    def start(self, sample: Sample, before: Step | None) -> None:
+        self._detect = changes.ChangeDetector(self.settings)
 
     def run(self, results: Sequence[Result]) -> list[Result]:
         return [replace(result, changes=self._detect(result)) for result in results]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from .. import clusters
 from .._columns import Column, Stream, structures_stream
@@ -76,10 +76,8 @@ class ClusterStep(Step):
     def load(self) -> str:
         return self.finder.digest
 
-    def start(self, sample: Sample, before: Self | None = None) -> Self:
-        started = super().start(sample)
-        started._fit = self.finder.series(tuple(sample.composition or ()) or None)
-        return started
+    def start(self, sample: Sample, before: Step | None) -> None:
+        self._fit = self.finder.series(tuple(sample.composition or ()) or None)
 
     def run(self, results: Sequence[Result]) -> list[Result]:
         answers = self._fit([result.pdf for result in results if result.pdf])

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -138,7 +138,7 @@ class PhaseStep(Step):
     def finder(self) -> "phases.PhaseFinder":
         """Loaded on first use."""
         finder = phases.PhaseFinder(self.settings)
-        for sentence in finder.library.skipped:
+        for sentence in (*finder.library.skipped, *finder.library.notes):
             log.warning("%s", sentence)
         return finder
 
@@ -148,10 +148,8 @@ class PhaseStep(Step):
     def stale(self) -> bool:
         return "finder" in vars(self) and self.finder.stale()
 
-    def start(self, sample: Sample, before: Self | None = None) -> Self:
-        started = super().start(sample)
-        started._fit = self.finder.series(tuple(sample.composition or ()) or None)
-        return started
+    def start(self, sample: Sample, before: Step | None) -> None:
+        self._fit = self.finder.series(tuple(sample.composition or ()) or None)
 
     def run(self, results: Sequence[Result]) -> list[Result]:
         patterns = [result.pattern for result in results if result.pattern]

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 from .. import reduction
 from .._errors import InputError, describe
@@ -20,12 +19,10 @@ class BackgroundStep(Step):
     settings: BackgroundSettings
     name = "background"
 
-    def start(self, sample: Sample, before: Self | None = None) -> Self:
-        started = super().start(sample)
-        started._sample = sample
-        started._rolling = reduction.RollingSum(self.settings.rolling)
-        started._monitors = deque(maxlen=self.settings.rolling)
-        return started
+    def start(self, sample: Sample, before: Step | None) -> None:
+        self._sample = sample
+        self._rolling = reduction.RollingSum(self.settings.rolling)
+        self._monitors = deque(maxlen=self.settings.rolling)
 
     def run(self, results: Sequence[Result]) -> list[Result]:
         return [self._subtract(result) for result in results]
@@ -67,10 +64,8 @@ class PDFStep(Step):
     settings: PDFSettings
     name = "pdf"
 
-    def start(self, sample: Sample, before: Self | None = None) -> Self:
-        started = super().start(sample)
-        started._sample = sample
-        return started
+    def start(self, sample: Sample, before: Step | None) -> None:
+        self._sample = sample
 
     def run(self, results: Sequence[Result]) -> list[Result]:
         return [result if result.pdf else self._transform(result) for result in results]

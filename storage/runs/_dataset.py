@@ -232,7 +232,7 @@ def _add_by_name(
     dim = stream.dimension
     firsts = table.drop_duplicates("name")
     names = pd.Index(coords.setdefault(dim, xr.Variable(dim, firsts["name"].to_numpy(str))).values)
-    table = table.loc[table["frame"].isin(rows) & table["name"].isin(names)]
+    table = table.loc[table["frame"].isin(rows) & table["name"].isin(list(names))]
     places = pd.Index(rows).get_indexer(table["frame"].to_numpy())
     codes = names.get_indexer(table["name"].to_numpy())
     for column in columns:
