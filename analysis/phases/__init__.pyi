@@ -7,7 +7,8 @@ from ._settings import PhaseSettings as PhaseSettings
 from ._simulate import simulate_pattern as simulate_pattern
 from ._step import CELL as CELL
 from ._step import PhaseStep as PhaseStep
-from .crystal._cif import read_cif as read_cif
+from .crystal._read import read_cif as read_cif
+from .crystal._refined_cif import refined_cif as refined_cif
 from .crystal._reflections import partial_sums as partial_sums
 from .crystal._reflections import reflections_of as reflections_of
 from .crystal._structure import Structure as Structure

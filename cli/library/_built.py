@@ -21,7 +21,7 @@ def print_built(built: "Built", as_json: bool) -> None:
         for sentence in sentences[:_SHOWN]:
             typer.echo(f"warning: {sentence}", err=True)
         if more := len(sentences[_SHOWN:]):
-            typer.echo(f"warning: {more:,} more are in {built.folder / name}.txt.", err=True)
+            typer.echo(f"warning: {more:,} more are in {built.folder / name}.log.", err=True)
     summary = {
         "library": str(built.folder),
         "phases": built.phases,

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,13 @@ from typing import Any
 from ...analysis import InputError, OnProgress, ignore_progress
 from ...analysis.phases import crystal
 from ...analysis.phases.library import INDEX, Library, load_library, write_index
-from ._choose import phase_of, purity
+from ._choose import phase_of
 from ._entries import Entry, entry_of, read_batches
 from ._merge import Compound, merge
 from ._sources import Found, cifs_in, files_under
 
 MAX_ENTRIES = 600_000
-UNREADABLE, DOUBTFUL, SAVED = "unreadable.txt", "doubtful.txt", ".entries"
+UNREADABLE, DOUBTFUL, SAVED = "unreadable.log", "doubtful.log", ".entries"
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Built:
     entries: int
     """The structures that were read from the sources."""
     unreadable: tuple[str, ...]
-    """A sentence for each file that was left out, as in the folder's `unreadable.txt`."""
+    """A sentence for each file that was left out, as in the folder's `unreadable.log`."""
     doubtful: tuple[str, ...]
-    """One for each that was used though it contradicts itself, as in `doubtful.txt`."""
+    """One for each that was used though it contradicts itself, as in `doubtful.log`."""
 
 
 def build_library(
@@ -68,7 +68,6 @@ def build_library(
         raise InputError(unreadable[0] if unreadable else f"{files[0]} holds no CIF; check it.")
 
     compounds = list(_compounds_of(base, progress)) if base else []
-    entries.sort(key=lambda entry: (purity(entry), entry.formula))
     for done, new in enumerate(merge(entries, compounds.copy()), 1):
         compounds += [new] if new else []
         if done % 100 == 0 or done == len(entries):
@@ -118,6 +117,12 @@ def _cifs(files: list[Path], progress: OnProgress) -> Iterator[Found]:
     progress("Reading CIFs", total, total)
 
 
+def _credited(structure: crystal.Structure, library: Library) -> crystal.Structure:
+    """A bundle names each structure's database entry in its credits."""
+    credit = library.manifest.get("credits", {}).get(structure.name, structure.name)
+    return replace(structure, source=structure.source or credit.split(";")[0])
+
+
 def _compounds_of(library: Library, progress: OnProgress) -> Iterable[Compound]:
     stored = library.phases.stored
     for phase, variants in enumerate(library.classes):
@@ -126,7 +131,7 @@ def _compounds_of(library: Library, progress: OnProgress) -> Iterable[Compound]:
         if stored and phase < stored.size:
             aliases += stored.aliases[phase].split("\t")
         else:
-            variants = tuple(map(crystal.symmetrised, variants))
+            variants = tuple(_credited(crystal.symmetrised(v), library) for v in variants)
         yield Compound(
             members=[entry_of(variant, formula) for variant in variants],
             minerals=Counter({mineral: int(library.entries[phase, 0]) or 1} if mineral else {}),

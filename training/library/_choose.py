@@ -5,14 +5,15 @@ from collections import Counter
 import numpy as np
 
 from ...analysis.phases import crystal
-from ...analysis.phases.library import IndexedPhase, is_ambient
+from ...analysis.phases.library import IndexedPhase
 from ._entries import Entry
-from ._merge import Compound, composition, lattice_of
+from ._merge import PURE, Compound, composition, lacks_hydrogen, lattice_of, standing
 
 MOST_VARIANTS = 4
-_PURE = 0.01  # of the atoms
 _OTHER_CELL = 0.007  # strain; the fit finds a nearer cell by itself
 _OTHER_AMPLITUDES = 0.015  # of their cosine
+_CARE = 0.01  # the relative error in volume that one decimal place less in a cell stands for
+_WITNESSES = 6
 _CRUSHED = 2.0  # GPa; such cells help nobody who has a measurement in a room
 
 
@@ -41,7 +42,8 @@ def phase_of(compound: Compound, taken: set[str]) -> IndexedPhase:
         pressure=leader.pressure,
         entries=(compound.counts[0], compound.counts[1]),
         common=compound.common,
-        volatile=leader.volatile,
+        volatile=leader.volatile
+        and crystal.is_volatile(leader._replace(formula=formula).structure()),
         softness=leader.softness,
         soft=np.frombuffer(leader.soft, np.float16),
         q=np.frombuffer(leader.sticks[0], np.float32),
@@ -50,34 +52,13 @@ def phase_of(compound: Compound, taken: set[str]) -> IndexedPhase:
     )
 
 
-def purity(entry: Entry) -> tuple[object, ...]:
-    """Sorts the entries that best stand for their compounds first."""
-    elements = len(composition(entry.formula)[0])
-    return elements, entry.disordered and entry.impurity > _PURE, _standing(entry), entry.impurity
-
-
-def _standing(entry: Entry) -> tuple[bool, float]:
-    """Measured in a room, then ever further from one, then computed."""
-    if entry.computed:
-        return True, _lacks_hydrogen(entry.formula)
-    if is_ambient(entry.temperature, entry.pressure):
-        return False, 0.0
-    # 1,000 K and 3 GPa each change a cell by about a percent.
-    effects = [abs(entry.temperature - 295) / 1000, entry.pressure / 3]
-    return False, float(np.nansum(effects))
-
-
-def _lacks_hydrogen(formula: str) -> bool:
-    return crystal.lacks_hydrogen(crystal.parse_formula(formula))
-
-
 def _formula(members: list[Entry]) -> str:
     """Of the purest, with the hydrogen that those who located it agree on."""
     if len(members) == 1:
         return members[0].formula
     ideal = composition(members[0].formula)[0]
     votes = Counter(entry.formula for entry in members if composition(entry.formula)[0] == ideal)
-    return max(votes, key=lambda f: (not _lacks_hydrogen(f), composition(f)[1] > 0, votes[f]))
+    return max(votes, key=lambda f: (not lacks_hydrogen(f), composition(f)[1] > 0, votes[f]))
 
 
 def _variants(compound: Compound) -> list[Entry]:
@@ -87,7 +68,7 @@ def _variants(compound: Compound) -> list[Entry]:
         return members
     chosen = [members[0] if compound.common else _leader(members)]
     others = [entry for entry in members if entry is not chosen[0]]
-    in_a_room = any(_standing(entry) == (False, 0) for entry in members)
+    in_a_room = any(standing(entry) == (False, 0) for entry in members)
     others = [entry for entry in others if not (in_a_room and entry.pressure > _CRUSHED)]
     if chosen[0].computed and not all(entry.computed for entry in members):
         chosen.append(_leader(members))
@@ -97,7 +78,7 @@ def _variants(compound: Compound) -> list[Entry]:
             useful = [i for i in np.argsort(-distance, kind="stable") if distance[i] > 1]
             if not useful:
                 break
-            best = min(useful, key=lambda i: (others[i].computed, _standing(others[i])[1] > 0))
+            best = min(useful, key=lambda i: (others[i].computed, standing(others[i])[1] > 0))
             chosen.append(others[best])
         for i in np.flatnonzero(distance > 1):
             distance[i] = min(distance[i], _distance(chosen[number], others[i], in_a_room))
@@ -105,18 +86,40 @@ def _variants(compound: Compound) -> list[Entry]:
 
 
 def _leader(members: list[Entry]) -> Entry:
-    """Of the best standing and the purest, a modern one with a typical volume."""
+    """Of the best standing and the purest, a modern one that the others bear out."""
     ideal = composition(members[0].formula)[0]
 
     def rank(entry: Entry) -> tuple[object, ...]:
-        computed, remoteness = _standing(entry)
+        computed, remoteness = standing(entry)
         impurity = entry.impurity + (composition(entry.formula)[0] != ideal)
-        return computed, round(remoteness, 1), remoteness > 0, round(impurity / (2 * _PURE))
+        return computed, round(remoteness, 1), remoteness > 0, round(impurity / (2 * PURE))
 
     least = min(map(rank, members))
     best = [entry for entry in members if rank(entry) == least]
-    typical = np.median([entry.volume for entry in [*best, *(e for e in best if e.refined)]])
-    return min(best, key=lambda entry: abs(entry.volume / typical - 1) - 0.005 * entry.refined)
+    if len(best) == 1:
+        return best[0]
+    care = np.array([_care(entry) for entry in best])
+    volumes = np.log([entry.volume for entry in best])
+    typical = np.median(volumes[care >= np.median(care)])
+    faults = abs(volumes - typical) + _CARE * (care.max() - care)
+    witnesses = members[:: len(members) // _WITNESSES + 1]
+    finalists = np.argsort(faults, kind="stable")[:3]
+    return best[min(finalists, key=lambda i: faults[i] + _dissent(best[i], witnesses))]
+
+
+def _care(entry: Entry) -> int:
+    """The decimal places of a measured cell, up to four, and one more for refined displacements."""
+    if entry.computed:
+        return 0
+    places = max(
+        len(f"{length:.4f}".rstrip("0").split(".")[1]) for length in entry.structure().cell[:3]
+    )
+    return places + entry.refined
+
+
+def _dissent(entry: Entry, witnesses: list[Entry]) -> float:
+    likeness = (crystal.compare(lattice_of(entry), lattice_of(other)) for other in witnesses)
+    return float(np.mean([1 - found.cosine if found else 0 for found in likeness]))
 
 
 def _distance(chosen: Entry, other: Entry, in_a_room: bool) -> float:

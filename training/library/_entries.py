@@ -157,7 +157,7 @@ def _read_and_save(files: list[Found], path: Path) -> Path:
         try:
             if found.fault:
                 raise InputError(f"{name} cannot be read ({found.fault}); mend or remove it.")
-            structures = crystal.parse_cif(found.data, name)
+            structures = crystal.parse_structures(found.data, name)
             batch.entries.extend([entry_of(structure) for structure in structures])
         except InputError as error:
             batch.unreadable.append(str(error))

@@ -1,16 +1,19 @@
 """Which entries are one phase: one compound, or one mineral, in one structure."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 
 from ...analysis.phases import crystal
-from ...analysis.phases.library import unpack
+from ...analysis.phases.library import is_ambient, unpack
 from ._entries import Entry
 
+PURE = 0.01
+"""The share of foreign atoms below which an entry is its end member."""
+_SAME_CELL = 0.02  # strain within which two measurements are of one cell
 _SAME_STRUCTURE = 0.92  # cosine of the amplitudes; unrelated ones on one lattice give 0.6 to 0.85
 _STRAIN = 0.1  # of a solid solution, a hot sample or a computed cell, in any direction
 _SOFT_STRAIN = 0.25  # between layers, or under pressure
@@ -31,11 +34,14 @@ class Compound:
     common: bool = False
 
 
-def merge(entries: Iterable[Entry], known: Iterable[Compound] = ()) -> Iterator[Compound | None]:
-    """Add entries to the known compounds, yielding for each its compound if that is new.
+def merge(entries: Sequence[Entry], known: Iterable[Compound] = ()) -> Iterator[Compound | None]:
+    """Add entries to the known compounds, yielding for each its compound if that is new."""
+    essential = _essential_elements(entries)
 
-    The purest must come first.
-    """
+    def atypical(entry: Entry) -> bool:
+        usual = essential.get(entry.mineral)
+        return usual is not None and usual != composition(entry.formula)[0].keys()
+
     shelves: dict[Hashable, list[Compound]] = defaultdict(list)
 
     def shelve(compound: Compound, entry: Entry) -> None:
@@ -45,7 +51,7 @@ def merge(entries: Iterable[Entry], known: Iterable[Compound] = ()) -> Iterator[
 
     for compound in known:
         shelve(compound, compound.members[0])
-    for entry in entries:
+    for entry in sorted(entries, key=lambda e: (atypical(e), _purity(e), e.formula)):
         keys = [key for key in _keys(entry) if entry.disordered or key[0] != "elements"]
         near = dict.fromkeys(compound for key in keys for compound in shelves.get(key, ()))
         found = next((compound for compound in near if _belongs(entry, compound)), None)
@@ -53,11 +59,51 @@ def merge(entries: Iterable[Entry], known: Iterable[Compound] = ()) -> Iterator[
         compound.members.append(entry)
         compound.counts[entry.computed] += 1
         compound.aliases += dict.fromkeys([entry.name, entry.source])
-        if entry.mineral:
+        # Databases also give a mineral's name to other compounds of its structure type.
+        named = entry.mineral and not atypical(entry)
+        if named:
             compound.minerals[entry.mineral] += 1
-        if not found or entry.mineral:
+        if not found or named:
             shelve(compound, entry)
         yield None if found else compound
+
+
+def _essential_elements(entries: Iterable[Entry]) -> dict[str, frozenset[str]]:
+    """For each mineral, those of most of its entries, where the entries agree on any."""
+    votes: dict[str, Counter[frozenset[str]]] = defaultdict(Counter)
+    for entry in entries:
+        if entry.mineral:
+            whole = "." not in entry.formula
+            votes[entry.mineral][frozenset(composition(entry.formula)[0])] += 3 if whole else 1
+    essential = {}
+    for mineral, counts in votes.items():
+        first, *others = sorted(counts, key=lambda e: (-counts[e], len(e), sorted(e)))
+        if not others or counts[first] > counts[others[0]] or first < others[0]:
+            essential[mineral] = first
+    return essential
+
+
+def _purity(entry: Entry) -> tuple[object, ...]:
+    """Sorts the entries that best stand for their compounds first."""
+    elements = len(composition(entry.formula)[0])
+    return elements, "." in entry.formula, entry.impurity > PURE, standing(entry), entry.disordered
+
+
+def standing(entry: Entry) -> tuple[bool, float]:
+    """Measured in a room, then ever further from one, then computed."""
+    if entry.computed:
+        return True, lacks_hydrogen(entry.formula)
+    if is_ambient(entry.temperature, entry.pressure):
+        return False, 0.0
+    # 1,000 K and 3 GPa each change a cell by about a percent.
+    effects = [abs(entry.temperature - 295) / 1000, entry.pressure / 3]
+    return False, float(np.nansum(effects))
+
+
+@lru_cache(65536)
+def lacks_hydrogen(formula: str) -> bool:
+    """Whether a formula's charges balance only with hydrogen that it does not have."""
+    return crystal.lacks_hydrogen(crystal.parse_formula(formula))
 
 
 def _keys(entry: Entry) -> list[tuple[Hashable, ...]]:
@@ -99,13 +145,13 @@ def _same_chemistry(entry: Entry, compound: Compound) -> bool:
         composition, (entry.formula, first.formula)
     )
     substituted = {*entry.hosts.split()} <= theirs.keys() <= {*entry.elements.split()}
-    if substituted and entry.mineral in compound.minerals:
+    if (substituted or theirs.keys() < ours.keys()) and entry.mineral in compound.minerals:
         return True
     if ours.keys() != theirs.keys():
         return False
     if abs(our_hydrogen - their_hydrogen) > 0.1 * max(our_hydrogen, their_hydrogen):
         drier = entry if our_hydrogen < their_hydrogen else first
-        if not crystal.lacks_hydrogen(crystal.parse_formula(drier.formula)):
+        if not lacks_hydrogen(drier.formula):
             return False
     if ours == theirs:
         return True
@@ -116,8 +162,15 @@ def _same_chemistry(entry: Entry, compound: Compound) -> bool:
 
 def _same_structure(entry: Entry, first: Entry) -> bool:
     found = crystal.compare(lattice_of(first), lattice_of(entry))
-    if found is None or found.cosine < _SAME_STRUCTURE:
+    if found is None:
         return False
+    if found.cosine < _SAME_STRUCTURE:
+        # Early work often had the cell right and atoms wrong. Only polytypes share a cell so well.
+        lengths = np.sqrt(lattice_of(first).metric.diagonal())
+        polytype = lengths.max() > 4 * lengths.min() and not entry.mineral
+        named_apart = entry.mineral and first.mineral and entry.mineral != first.mineral
+        doubtful = entry.computed or first.computed or polytype or named_apart
+        return not doubtful and abs(found.strains).max() < _SAME_CELL
     pair = (entry, first)
     if any(e.pressure > 1 for e in pair):
         return bool(np.ptp(found.strains) < _SOFT_STRAIN)

@@ -12,10 +12,10 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
 from ...analysis import InputError, describe
-from ...analysis.phases.crystal import MAX_BYTES
+from ...analysis.phases.crystal import CARDS, MAX_BYTES, TABLES
 
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".txz")
-_CIFS = (".cif", ".cif.gz")
+_CIFS = (".cif", ".cif.gz", *CARDS)
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError)
 _DAMAGE += (tarfile.TarError, zipfile.BadZipFile)
 
@@ -34,7 +34,7 @@ class Found(NamedTuple):
 def files_under(source: Path) -> list[Path]:
     """The CIFs and archives that a path stands for. Hidden ones are left out."""
     wanted = (*_CIFS, *_TARS, ".zip")
-    if source.is_file() and source.name.lower().endswith(wanted):
+    if source.is_file() and source.name.lower().endswith(wanted + TABLES):
         return [source]
     if not source.is_dir():
         raise InputError(f"{source} is no folder, CIF, or tar or zip archive; check the path.")

@@ -1,7 +1,6 @@
 from ._bonds import is_volatile as is_volatile
-from ._cif import MAX_BYTES as MAX_BYTES
-from ._cif import parse_cif as parse_cif
-from ._cif import read_cif as read_cif
+from ._cards import CARDS as CARDS
+from ._cards import TABLES as TABLES
 from ._end_member import end_member as end_member
 from ._end_member import lacks_hydrogen as lacks_hydrogen
 from ._formula import parse_formula as parse_formula
@@ -10,6 +9,9 @@ from ._groups import powder_number as powder_number
 from ._likeness import Lattice as Lattice
 from ._likeness import compare as compare
 from ._likeness import primitive_atoms as primitive_atoms
+from ._read import MAX_BYTES as MAX_BYTES
+from ._read import parse_structures as parse_structures
+from ._read import read_cif as read_cif
 from ._reflections import Reflections as Reflections
 from ._reflections import reflections_of as reflections_of
 from ._structure import Sites as Sites

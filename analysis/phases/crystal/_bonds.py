@@ -59,7 +59,7 @@ def is_volatile(structure: Structure) -> bool:
     elements = set(counts)
     if len(elements) == 1:
         return elements <= _GASES | {"Hg"}
-    if elements <= _GASES - {"N"} or elements <= {"N", "O", "F", "Cl"} or elements == {"C", "O"}:
+    if elements <= _GASES - {"N"} or elements in ({"N", "O"}, {"N", "F"}, {"C", "O"}):
         return True
     hydrogen = counts.get("H", 0)
     halogen = sum(counts.get(symbol, 0) for symbol in ("F", "Cl", "Br"))
@@ -67,15 +67,14 @@ def is_volatile(structure: Structure) -> bool:
     molecule = structure.bonding.molecule
     if not elements <= _NON_METALS:  # such as TiCl4 and WF6
         return len(elements) == 2 and halogen >= 0.8 * heavy and molecule <= 7
-    if "N" in elements and hydrogen >= 2 * counts["N"] and heavy > counts["N"]:
-        return False  # ammonium salts and amides
-    if "N" in elements and not hydrogen and molecule > 0 and elements & {"Cl", "Br", "S", "P"}:
-        return False  # the same, with their hydrogen unlocated
-    if hydrogen and counts.get("O", 0) >= 3 and not elements & {"N", "S"}:
+    if "N" in elements and elements != {"N", "H"}:
+        # Ammonium salts and amides are solid, and their hydrogen is often not located.
+        return 0 < hydrogen <= counts["N"] and molecule <= 4
+    if hydrogen and counts.get("O", 0) >= 3 and "S" not in elements:
         return False  # acids that hydrogen bonds keep solid
-    if not (hydrogen or halogen or "O" in elements or elements == {"C", "S"}):
-        return False
-    return molecule <= (7 if halogen or hydrogen else 5)
+    if not (hydrogen or halogen):
+        return elements <= {"C", "S", "O"} and molecule <= 4
+    return molecule <= 7
 
 
 def _unique_axis(structure: Structure) -> np.ndarray:

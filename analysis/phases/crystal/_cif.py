@@ -10,38 +10,28 @@ import numpy as np
 from ..._errors import InputError
 from ._cif_sites import sites_of
 from ._cif_symmetry import read_with_symmetry
-from ._cif_text import blocks_of, number_of, text_of
+from ._cif_text import blocks_of, number_of, numbers_of, text_of
 from ._formula import parse_formula, plain_formula
 from ._groups import P1
+from ._listed import listed_structure
 from ._provenance import provenance_of
-from ._structure import Structure, axes_of
+from ._structure import Structure, axes_of, check_cell
 from ._symmetry import conventional, structure_from, symmetrised
 
-MAX_BYTES = 20_000_000
 MAX_BLOCKS = 500
-MAX_VOLUME = 50_000
 CELL_TAGS = (
     *(f"_cell_length_{name}" for name in "abc"),
     *(f"_cell_angle_{name}" for name in ("alpha", "beta", "gamma")),
 )
 
 
-def read_cif(path: Path) -> list[Structure]:
-    """A CIF's structures, named after the file and, if there are several, their blocks."""
-    try:
-        with path.open("rb") as file:
-            return parse_cif(file.read(MAX_BYTES + 1), path.name)
-    except OSError as error:
-        raise unusable(path.name, error) from None
-
-
 def parse_cif(data: bytes, filename: str) -> list[Structure]:
-    """The same from a file's contents. Errors start with `filename`."""
+    """A CIF's structures, named after the file and, if there are several, their blocks."""
     stem = Path(filename.removesuffix(".gz")).stem
     try:
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
-        blocks = [block for block in blocks_of(data) if block.find_values("_atom_site_fract_x")]
+        every = blocks_of(data)
+        blocks = [block for block in every if block.find_values("_atom_site_fract_x")]
+        blocks = blocks or [block for block in every if block.find_values("_refln_index_h")]
         if not blocks:
             raise ValueError("it lists no atoms with fractional coordinates")
         if len(blocks) > MAX_BLOCKS:
@@ -58,21 +48,14 @@ def unusable(filename: str, error: Exception) -> InputError:
     return InputError(f"{filename} cannot be used ({reason}); mend or remove it.")
 
 
-def check_cell(cell: np.ndarray) -> None:
-    """Raise ValueError for a cell that no crystal has, or one that is too large to fit."""
-    possible = ((cell > 1) & (cell < 1e4)).all() and (cell[3:] < 180).all()
-    if not (possible and (volume := gemmi.UnitCell(*cell).volume) > 5):
-        raise ValueError("its unit cell is missing or impossible")
-    if volume > MAX_VOLUME or cell[:3].max() > 200:
-        raise ValueError(f"its cell is beyond the limits of {MAX_VOLUME:,} Å³ and 200 Å")
-
-
 def _structure(name: str, block: gemmi.cif.Block) -> Structure:
     cell = np.array([number_of(block, tag) for tag in CELL_TAGS])
     for angle, tag in enumerate(CELL_TAGS[3:], 3):
         if not block.find_values(tag):
             cell[angle] = 90  # the dictionary's default
     check_cell(cell)
+    if not block.find_values("_atom_site_fract_x"):
+        return _peaks_only(name, block, cell)
     axes = axes_of(cell)
     stated = parse_formula(text_of(block, "_chemical_formula_sum"))
     reading = read_with_symmetry(block, sites_of(block, axes, stated), axes, stated)
@@ -82,6 +65,20 @@ def _structure(name: str, block: gemmi.cif.Block) -> Structure:
     if details["computed"] and reading.sites.symmetry == P1:
         return structure_from(*conventional(reading.sites, cell), **details)
     return symmetrised(structure_from(reading.sites, cell, **details))
+
+
+def _peaks_only(name: str, block: gemmi.cif.Block, cell: np.ndarray) -> Structure:
+    """A powder CIF with indexed reflections and no atoms, as cards are exported."""
+    count = len(block.find_values("_refln_index_h"))
+    tags = ("_refln_intensity_meas", "_refln_intensity_calc", "_pd_peak_intensity")
+    tag = next(filter(block.find_values, tags), "")
+    if not tag:
+        raise ValueError("it lists no atoms with fractional coordinates")
+    columns = (*(f"_refln_index_{index}" for index in "hkl"), tag)
+    rows = np.array([numbers_of(block, column, count) for column in columns]).T
+    symbol = text_of(block, "_space_group_name_H-M_alt", "_symmetry_space_group_name_H-M")
+    formula = text_of(block, "_chemical_formula_sum")
+    return listed_structure(name, formula, cell, rows, symbol=symbol, source=name)
 
 
 def _with_unlocated_hydrogen(

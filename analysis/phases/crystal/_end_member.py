@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ._cell import fill_cell
+from ._elements import NUMBERS
 from ._formula import parse_formula, plain_formula
 from ._structure import Structure
 
@@ -94,8 +96,6 @@ def _charge_deficit(amounts: Mapping[str, float]) -> float:
 
 def _labelled(structure: Structure) -> float:
     """The hydrogen that labels such as Wat1 and O-H2 imply."""
-    from ._cell import fill_cell
-
     sites = structure.sites
     if sites is None:
         return 0.0
@@ -113,7 +113,7 @@ def _idealised(
     structure: Structure, actual: Mapping[str, float]
 ) -> tuple[dict[str, float], frozenset[str]]:
     """The cell's ideal contents without hydrogen, and the sites' hosts."""
-    minor_share, minor_amount, full = (0.45, 0.75, 0.8) if structure.mineral else (0.15, 0.4, 0.9)
+    minor_share, minor_amount, full = (0.32, 0.75, 0.8) if structure.mineral else (0.15, 0.4, 0.9)
     shared: dict[tuple[float, ...], dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for atom, key in enumerate(map(tuple, (structure.xyz.round(3) % 1).tolist())):
         if structure.numbers[atom] > 1:
@@ -127,13 +127,10 @@ def _idealised(
         if filled >= minor_share:
             major |= {element for element in site if site[element] >= minor_share * filled}
     units = math.gcd(*map(int, hosted.values())) or 1
-    total = sum(actual.values())
+    major |= {element for element in actual if actual[element] >= minor_amount * units}
     # An element that only part-fills its sites counts if there is much of it, as Ag in α-AgI.
-    major |= {
-        e
-        for e in actual
-        if actual[e] >= minor_amount * units or (e in hosted and actual[e] > 0.05 * total)
-    }
+    electrons = {element: amount * NUMBERS[element] for element, amount in actual.items()}
+    major |= {element for element in hosted if electrons[element] > 0.05 * sum(electrons.values())}
 
     ideal: dict[str, float] = defaultdict(float)
     for site in shared.values():

@@ -14,6 +14,8 @@ from ._groups import standard_symbol
 if TYPE_CHECKING:
     from ._bonds import Bonding
 
+MAX_VOLUME = 50_000
+
 
 @dataclass(frozen=True, eq=False)
 class Sites:
@@ -148,6 +150,15 @@ def cell_of(axes: np.ndarray) -> np.ndarray:
     lengths = np.sqrt(metric.diagonal())
     cosines = (metric / np.outer(lengths, lengths))[[1, 0, 0], [2, 2, 1]]
     return np.concatenate([lengths, np.degrees(np.arccos(cosines))])
+
+
+def check_cell(cell: np.ndarray) -> None:
+    """Raise ValueError for a cell that no crystal has, or one that is too large to fit."""
+    possible = ((cell > 1) & (cell < 1e4)).all() and (cell[3:] < 180).all()
+    if not (possible and (volume := gemmi.UnitCell(*cell).volume) > 5):
+        raise ValueError("its unit cell is missing or impossible")
+    if volume > MAX_VOLUME or cell[:3].max() > 200:
+        raise ValueError(f"its cell is beyond the limits of {MAX_VOLUME:,} Å³ and 200 Å")
 
 
 def _with_arrays(record: dict[str, Any]) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def symmetrised(structure: Structure) -> Structure:
     """With the symmetry that its atoms have, and an asymmetric unit, on its own axes."""
     sites = structure.sites or whole_cell(structure)
     stated = group_of(sites.symmetry)
-    if stated.tabled and stated.tabled.number > 1:
+    if (stated.tabled and stated.tabled.number > 1) or not structure.weighable:
         return structure
     axes = structure.axes
     site_of, positions, kinds = _positions(sites, axes)
@@ -96,6 +96,12 @@ def conventional(sites: Sites, cell: np.ndarray) -> tuple[Sites, np.ndarray]:
     group = _of_hall_number(found.hall_number)
     reduced = _chosen(sites, np.concatenate(rows), xyz.round(7), group, relabel=True)
     return reduced, cell_of(found.std_lattice.T).round(5)
+
+
+def lattice_rotations(cell: np.ndarray) -> np.ndarray:
+    """The Laue group that a cell's shape alone would allow."""
+    found = _search(axes_of(cell), np.zeros((1, 3)), [0], 1e-3)
+    return laue_of(np.eye(3)[None] if found is None else found.rotations)
 
 
 def _positions(sites: Sites, axes: np.ndarray) -> tuple[list[list[int]], np.ndarray, list[int]]:

@@ -182,7 +182,7 @@ def load_library(model: str | Path, more: Path | None = None) -> Library:
         manifest, phases = _read_bundle(folder)
     structures, skipped, notes = [], [], []
     for path in loose_files(folder) + (loose_files(library_folder(more)) if more else []):
-        from ..crystal._cif import read_cif
+        from ..crystal._read import read_cif
 
         try:
             found = read_cif(path)
