@@ -1,14 +1,19 @@
 """The tables of Lee et al. (2020), on the `sr-li-al-o` library, at a size of your choosing.
 
-    python -m benchmarks.papers.lee --mixtures 600000 --tests 100000 --device cuda
+    python -m benchmarks.papers.lee --mixtures 600942 --tests 100000 --device cuda
 
 Accuracy is counted per constituent, as in the paper: of the n phases in a mixture, how many are
 among the n highest outputs (and, for fractions, at the right level).
 """
 
 import argparse
+import itertools
 import shutil
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +36,7 @@ from sklearn.svm import SVC
 OUTSIDERS = Path(__file__).parents[3] / "shared" / "data" / "structures" / "outsiders"
 # Architecture, data set, levels of height fraction, and the paper's accuracy in percent.
 NETWORKS = {
+    "ours": [("fractions", "fixed", 3, 98.13), ("fractions", "fixed", 5, 95.90)],
     "identification": [
         ("cnn_2", "fixed", 1, 99.60),
         ("cnn_3", "fixed", 1, 100),
@@ -51,6 +57,10 @@ NETWORKS = {
     ],
 }
 TABLES = ("phasewatch", *NETWORKS, "novelty", "baselines")
+PARTS = ("training", "validation", "test")
+PIECE = 1000
+OUR_TRAINING = {"rate": 4e-3, "batch": 256}
+THEIR_TRAINING = {"rate": 5e-4, "batch": 1024}
 
 
 def per_constituent(outputs, wanted):
@@ -73,60 +83,97 @@ def novelty_index(outputs, constituents=3):
     return -(np.log(present).sum(axis=1) + np.log1p(-absent).sum(axis=1)) / outputs.shape[1]
 
 
+@cache
+def source_of(dataset):
+    return LeeMixtures(load_library("sr-li-al-o"), dataset)
+
+
+def piece(dataset, seed, count):
+    patterns, heights = source_of(dataset)(count, np.random.default_rng(seed))
+    return scaled(patterns).astype(np.float16), heights
+
+
+def data_set(dataset, part, count, store):
+    """Scaled patterns and their height fractions, simulated on all cores and kept in `store`."""
+    patterns_file, heights_file = (store / f"{dataset}-{part}-{count}-{x}.npy" for x in "xy")
+    if not heights_file.exists():
+        starts = range(0, count, PIECE)
+        seeds = [[PARTS.index(part), start] for start in starts]
+        sizes = [min(PIECE, count - start) for start in starts]
+        patterns = np.lib.format.open_memmap(patterns_file, "w+", np.float16, (count, 4501))
+        heights = []
+        with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+            pieces = pool.map(partial(piece, dataset), seeds, sizes)
+            for start, (some, their_heights) in zip(starts, pieces, strict=True):
+                patterns[start : start + PIECE] = some
+                heights.append(their_heights)
+        np.save(heights_file, np.concatenate(heights))
+    return np.load(patterns_file, "c"), np.load(heights_file)
+
+
+def accuracy(network, patterns, heights, levels):
+    return per_constituent(predict(network, patterns), targets(heights, levels))
+
+
 class Study:
-    def __init__(self, mixtures, tests, device):
-        self.mixtures, self.tests, self.device = mixtures, tests, torch_device(device)
+    def __init__(self, mixtures, epochs, tests, device, store):
+        self.mixtures, self.epochs, self.tests = mixtures, epochs, tests
+        self.device, self.store = torch_device(device), store
         self.library = load_library("sr-li-al-o")
-        self.sources = {
-            n: LeeMixtures(self.library, n) for n in ("fixed", "random", "small-random")
-        }
         self.cnn_3 = None
 
-    def held_out(self, dataset):
-        """The test mixtures, in pieces that fit in memory."""
-        rng = np.random.default_rng(2020)
-        for done in range(0, self.tests, 5000):
-            yield self.sources[dataset](min(5000, self.tests - done), rng)
+    def data(self, dataset, part):
+        fewer = 183_521 / 800_942 if dataset == "small-random" else 1
+        counts = round(self.mixtures * fewer), min(self.tests, 5000), self.tests
+        return data_set(dataset, part, counts[PARTS.index(part)], self.store)
 
     def train(self, name, dataset, levels):
+        """The trained network, its validation accuracy after each epoch, and the seconds taken."""
         torch.manual_seed(0)
         architecture = ARCHITECTURES[name].model_copy(update={"levels": levels})
         network = build_network(architecture, len(self.library.classes)).to(self.device)
+        patterns, heights = self.data(dataset, "training")
+        patterns = torch.from_numpy(patterns).to(self.device)
+        validation, curve = self.data(dataset, "validation"), []
+        epochs = self.epochs or (2 if levels == 1 else 10)
+        shuffle = np.random.default_rng(0).permutation
+        order = itertools.chain.from_iterable(shuffle(len(heights)) for _ in itertools.count())
 
-        def source(count, rng):
-            patterns, heights = self.sources[dataset](count, rng)
-            return scaled(patterns), heights
+        def source(count, _):
+            chosen = np.fromiter(order, int, count)
+            return patterns[chosen], heights[chosen]
 
-        count = self.mixtures * 183_521 // 800_942 if dataset == "small-random" else self.mixtures
-        learn(network, source, count, levels, rate=5e-4)
+        def validate(_, done, total):
+            if done >= (len(curve) + 1) * len(heights):
+                curve.append(accuracy(network, *validation, levels))
+
+        start = time.perf_counter()
+        how = OUR_TRAINING if architecture.modern else THEIR_TRAINING
+        learn(network, source, epochs * len(heights), levels, progress=validate, **how)
         if (name, dataset) == ("cnn_3", "fixed"):
             self.cnn_3 = network
-        return network
+        return network, curve, time.perf_counter() - start
 
     def networks(self, table, only):
         for name, dataset, levels, paper in NETWORKS[table]:
             if only and name not in only:
                 continue
-            network = self.train(name, dataset, levels)
-            pairs = [
-                (predict(network, scaled(x)), targets(h, levels)) for x, h in self.held_out(dataset)
-            ]
-            outputs, wanted = map(np.concatenate, zip(*pairs, strict=True))
-            yield f"{name}, {dataset}, {levels} level(s)", per_constituent(outputs, wanted), paper
+            network, curve, seconds = self.train(name, dataset, levels)
+            score = accuracy(network, *self.data(dataset, "test"), levels)
+            by_epoch = " ".join(f"{value:.1f}" for value in curve)
+            yield f"{name}, {dataset}, {levels} level(s)", score, paper
+            yield f"  by epoch: {by_epoch}; seconds", seconds, None
 
     def phasewatch(self):
         """The shipped bundle with its fit, which is not told how many phases there are."""
         finder, names = PhaseFinder(PhaseSettings(model="sr-li-al-o")), self.library.names
-        found, true = [], []
-        for patterns, heights in self.held_out("fixed"):
-            true += list(heights)
-            for y in patterns:
-                result = finder(
-                    Pattern(self.sources["fixed"].q, y, None, 1.54059, None, "reflection")
-                )
-                shares = {phase.name: phase.height_fraction for phase in result.phases}
-                found.append([shares.get(name, 0) for name in names])
-        found, true = np.array(found), np.array(true)
+        patterns, true = source_of("fixed")(self.tests, np.random.default_rng(2020))
+        found = []
+        for y in patterns:
+            result = finder(Pattern(source_of("fixed").q, y, None, 1.54059, None, "reflection"))
+            shares = {phase.name: phase.height_fraction for phase in result.phases}
+            found.append([shares.get(name, 0) for name in names])
+        found = np.array(found)
         for levels, paper in ((1, 100), (3, 98.13), (4, None), (5, 95.90)):
             # Of the phases named, only as many count as there are constituents.
             outputs = targets(found, levels) * (1 + np.repeat(found, levels, axis=1))
@@ -137,7 +184,7 @@ class Study:
         yield "network and fit, exact sets", 100 * np.mean(((found > 0) == (true > 0)).all(1)), None
 
     def novelty(self):
-        network = self.cnn_3 or self.train("cnn_3", "fixed", 1)
+        network = self.cnn_3 or self.train("cnn_3", "fixed", 1)[0]
         with tempfile.TemporaryDirectory() as folder:
             for path in OUTSIDERS.glob("[BC]aO_*.cif"):
                 shutil.copy(path, folder)
@@ -164,8 +211,8 @@ class Study:
     def baselines(self):
         """One output a phase. The paper's one class a combination needs far more data."""
         count = min(self.mixtures * 183_521 // 800_942, 20_000)
-        x, heights = self.sources["small-random"](count, np.random.default_rng(1))
-        tests, truth = next(self.held_out("small-random"))
+        x, heights = source_of("small-random")(count, np.random.default_rng(1))
+        tests, truth = source_of("small-random")(min(self.tests, 5000), np.random.default_rng(2020))
         x, tests, present = scaled(x), scaled(tests), heights > 0
         for name, model, paper in (
             ("KNN, 5 neighbours", KNeighborsClassifier(5, weights="distance"), None),
@@ -183,18 +230,22 @@ class Study:
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--mixtures", type=int, default=20_000, help="to train each network on")
+    parser.add_argument("--epochs", type=int, help="by default the paper's: 2, or 10 for fractions")
     parser.add_argument("--tests", type=int, default=1000, help="held-out mixtures")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--only", nargs="+", choices=ARCHITECTURES, help="of the tables' networks")
+    parser.add_argument("--store", type=Path, help="a folder that keeps the data sets between runs")
     options = parser.parse_args()
-    study = Study(options.mixtures, options.tests, options.device)
-    for table in options.tables:
-        print(f"\n{table:46} {'here':>8}  paper")
-        for what, ours, paper in (
-            study.networks(table, options.only) if table in NETWORKS else getattr(study, table)()
-        ):
-            print(f"{what:46} {ours:8.4g}  {paper or ''}", flush=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        store = options.store or Path(temporary)
+        store.mkdir(parents=True, exist_ok=True)
+        study = Study(options.mixtures, options.epochs, options.tests, options.device, store)
+        for table in options.tables:
+            print(f"\n{table:46} {'here':>8}  paper")
+            ours = study.networks(table, options.only) if table in NETWORKS else None
+            for what, value, paper in ours or getattr(study, table)():
+                print(f"{what:46} {value:8.4g}  {paper or ''}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,3 +5,5 @@ from ._lee import LeeMixtures as LeeMixtures
 from ._mixtures import RealisticMixtures as RealisticMixtures
 from ._settings import Recipe as Recipe
 from ._train import train_phases as train_phases
+from .proposer._samples import simulate_mixtures as simulate_mixtures
+from .proposer._train import train_proposer as train_proposer

@@ -12,12 +12,14 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from ...analysis import OnProgress, ignore_progress
+from ...analysis.phases import Levels
 
-Source = Callable[[int, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+Source = Callable[[int, np.random.Generator], tuple[np.ndarray | torch.Tensor, np.ndarray]]
 """Gives so many network inputs, and the phases' height fractions in them."""
 
 _BATCH, _ROUND = 128, 2048
 _SAVE_SECONDS = 20
+_FRACTION_WEIGHT = 30
 
 
 def targets(heights: np.ndarray, levels: int) -> np.ndarray:
@@ -26,57 +28,72 @@ def targets(heights: np.ndarray, levels: int) -> np.ndarray:
     return (level[..., None] == np.arange(levels)).reshape(len(heights), -1).astype(np.float32)
 
 
-def predict(network: nn.Module, inputs: np.ndarray) -> np.ndarray:
+def predict(network: nn.Module, inputs: np.ndarray | torch.Tensor) -> np.ndarray:
     """The network's outputs as probabilities."""
     device = next(network.eval().parameters()).device
     with torch.inference_mode():
-        batches = torch.from_numpy(inputs).split(_BATCH)
-        return torch.cat([network(x.to(device)).sigmoid() for x in batches]).cpu().numpy()
+        batches = torch.as_tensor(inputs).split(_BATCH)
+        return torch.cat([network(x.to(device).float()).sigmoid() for x in batches]).cpu().numpy()
 
 
 def learn(
-    network: nn.Module,
+    network: nn.Sequential,
     source: Source,
     mixtures: int,
     levels: int,
     *,
     rate: float,
+    batch: int = _BATCH,
     seed: int = 0,
     checkpoint: Path | None = None,
     progress: OnProgress = ignore_progress,
 ) -> list[float]:
-    """Train on fresh mixtures with Adam, and return the loss of each round of 2,048.
+    """Train with Adam, and return the loss of each round of 2,048 mixtures.
 
-    Each mixture is seen once, so the training loss is also a validation loss.
+    If the source's mixtures are always fresh, that is also a validation loss.
     """
-    device = next(network.train().parameters()).device
+    device = next(network.parameters()).device
     optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
     losses = _restore(checkpoint, network, optimiser) if checkpoint and checkpoint.exists() else []
     # Half precision is slower than single on a CPU that has to emulate it.
-    half = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
     saved = time.monotonic()
     for done in range(len(losses) * _ROUND, mixtures, _ROUND):
         progress("Training", done, mixtures)
-        count = min(_ROUND, -((done - mixtures) // _BATCH) * _BATCH)
+        network.train()
+        count = min(_ROUND, -((done - mixtures) // batch) * batch)
         inputs, heights = source(count, np.random.default_rng([seed, done]))
-        x, y = (torch.from_numpy(a).to(device) for a in (inputs, targets(heights, levels)))
-        total = 0.0
-        for start in range(0, count, _BATCH):
-            share = (done + start) / (mixtures + _BATCH)
+        arrays = inputs, heights, targets(heights, levels)
+        batches = (torch.as_tensor(array).to(device).float().split(batch) for array in arrays)
+        total = torch.zeros((), device=device)
+        for step, (x, fractions, wanted) in enumerate(zip(*batches, strict=True)):
+            share = (done + step * batch) / (mixtures + batch)
             optimiser.param_groups[0]["lr"] = rate * min(0.1 + 30 * share, 1, 1.5 * (1 - share))
-            with torch.autocast("cpu", torch.bfloat16, enabled=half):
-                logits = network(x[start : start + _BATCH]).float()
-            loss = nn.functional.binary_cross_entropy_with_logits(logits, y[start : start + _BATCH])
+            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                loss = _loss(network, x, fractions, wanted)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-            total += loss.item() * _BATCH / count
-        losses.append(total)
+            total += loss.detach() * batch / count
+        losses.append(total.item())
         if checkpoint and time.monotonic() - saved > _SAVE_SECONDS:
             _save(checkpoint, network, optimiser, losses)
             saved = time.monotonic()
     progress("Training", mixtures, mixtures)
     return losses
+
+
+def _loss(
+    network: nn.Sequential, x: torch.Tensor, fractions: torch.Tensor, wanted: torch.Tensor
+) -> torch.Tensor:
+    """The paper's cross-entropy of the levels, and that of the fractions if they are estimated."""
+    hidden = network[:-1](x)
+    loss = nn.functional.binary_cross_entropy_with_logits(network[-1](hidden).float(), wanted)
+    if isinstance(network[-1], Levels):
+        estimate = hidden.float().log_softmax(dim=1)
+        divergence = nn.functional.kl_div(estimate, fractions, reduction="batchmean")
+        loss = loss + _FRACTION_WEIGHT * divergence / wanted.shape[1]
+    return loss
 
 
 def _save(path: Path, network: nn.Module, optimiser: torch.optim.Adam, losses: list[float]) -> None:

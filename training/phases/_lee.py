@@ -27,7 +27,7 @@ class LeeMixtures:
     def __init__(self, library: Library, dataset: str, q: np.ndarray | None = None) -> None:
         self.q = 4 * np.pi * np.sin(np.radians(TWO_THETA / 2)) / WAVELENGTH if q is None else q
         optics = Optics(WAVELENGTH, reflection=True, polarised=True)
-        self._sampler = Sampler(library, self.q, optics, most=1500)
+        self._sampler = Sampler(library.classes, self.q, optics, most=1500)
         self._fixed = dataset == "fixed"
         variants = np.array([len(variants) for variants in library.classes])
         odds = variants**0 if dataset == "small-random" else variants

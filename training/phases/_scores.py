@@ -24,7 +24,7 @@ def score(probabilities: np.ndarray, present: np.ndarray) -> tuple[dict[str, flo
 def look_alikes(library: Library) -> list[tuple[int, int, float]]:
     """Pairs of phases whose patterns correlate above 0.95 under some strain, closest first."""
     q = 0.7 * 1.00125 ** np.arange(1720)
-    sampler, rng = Sampler(library, q, Optics()), np.random.default_rng(0)
+    sampler, rng = Sampler(library.classes, q, Optics()), np.random.default_rng(0)
     curves = np.array(
         [
             sampler.ideal(index, lambda at: (0.01 * at, 0 * at), rng)

@@ -23,6 +23,8 @@ class Architecture(Settings):
     """With batch normalisation and rectified dense layers, which Lee et al. do without."""
     levels: Annotated[int, Field(ge=1, le=10)] = 1
     """Outputs for each phase: equal steps of its height fraction."""
+    fractions: bool = False
+    """Estimate the height fractions themselves, and read the levels from them."""
 
 
 _TWO = ((64, 50, 2, 3, 2), (64, 25, 3, 2, 3))
@@ -44,6 +46,15 @@ ARCHITECTURES = {
         dropout=0,
         modern=True,
     ),
+    "fractions": Architecture(
+        points=4501,
+        convolutions=((16, 12, 4, 1, 1), (32, 7, 1, 2, 2), (32, 5, 1, 2, 2), (16, 3, 1, 1, 1)),
+        dense=(512, 512),
+        dropout=0,
+        modern=True,
+        levels=5,
+        fractions=True,
+    ),
     "cnn_2": _lee(_TWO),
     "cnn_3": _lee(_THREE),
     "cnn_2f": _lee(_TWO, levels=3),
@@ -51,4 +62,4 @@ ARCHITECTURES = {
     "cnn_3i": _lee(_THREE, inceptions=3, levels=5),
     "cnn_6i": _lee(_THREE, inceptions=6, levels=5),
 }
-"""The default, and those of Lee et al. (2020)."""
+"""The default, our own for height fractions, and those of Lee et al. (2020)."""

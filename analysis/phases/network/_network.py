@@ -33,10 +33,33 @@ def build_network(architecture: Architecture, phases: int) -> nn.Sequential:
         layers += [nn.BatchNorm1d(size), nn.ReLU()] * architecture.modern
         layers.append(nn.Dropout(architecture.dropout))
         width = size
-    output = nn.Linear(width, phases * architecture.levels)
+    output = nn.Linear(width, phases * (1 if architecture.fractions else architecture.levels))
     nn.init.constant_(output.bias, -3.0)  # most phases are absent from most patterns
     network = nn.Sequential(*layers, output)
+    if architecture.fractions:
+        network.append(Levels(architecture.levels))
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class Levels(nn.Module):
+    """Reads each phase's level from height fractions, given as their logits.
+
+    All phases share the weights, so where the levels part is learnt once and not for each.
+    """
+
+    def __init__(self, levels: int) -> None:
+        super().__init__()
+        self.own, self.largest = nn.Linear(1, 32), nn.Linear(3, 32)
+        self.output = nn.Linear(32, levels)
+        nn.init.constant_(self.output.bias, -3.0)
+
+    def forward(self, logits: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(logits.device.type.replace("meta", "cpu"), enabled=False):
+            fractions = logits.float().softmax(dim=1)
+            largest = nn.functional.pad(fractions, (0, 2)).topk(3).values
+            # Stretched, so that small weights already make sharp steps across the range.
+            own = self.own(10 * fractions[..., None] - 4) + self.largest(4 * largest)[:, None]
+            return self.output(3 * own.tanh()).flatten(1)
 
 
 class _Inception(nn.Module):

@@ -1,11 +1,11 @@
 """Random samples of a library's phases from the forward model, for training and testing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from ..crystal._reflections import reflections_of
-from ..library._library import Library
+from ..crystal._structure import Structure
 from ..model import _kernels as k
 from ..model._optics import Optics
 from ..model._peaks import peaks_of
@@ -13,12 +13,21 @@ from ..model._priors import Priors, instrument_priors, phase_priors
 
 
 class Sampler:
-    """Single-phase curves of unit height on one Q grid (Å⁻¹), for one kind of instrument."""
+    """Single-phase curves of unit height on one Q grid (Å⁻¹), for one kind of instrument.
 
-    def __init__(self, library: Library, q: np.ndarray, optics: Optics, most: int = 400) -> None:
+    `classes` holds each phase's variants, and `most` limits the peaks of one.
+    """
+
+    def __init__(
+        self,
+        classes: Iterable[Iterable[Structure]],
+        q: np.ndarray,
+        optics: Optics,
+        most: int = 400,
+    ) -> None:
         self.q, self.optics = q.astype(np.float32), optics
         self._variants = []
-        for variants in library.classes:
+        for variants in classes:
             drawn = []
             for structure in variants:
                 reflections = reflections_of(structure, 1.04 * q[-1], optics.wavelength)
@@ -50,6 +59,37 @@ class Sampler:
         table[-1] *= rng.lognormal(0, 0.15, len(peaks.hkl))[peaks.reflection]
         blur = 0.6 * float(self.q[1] / self.q[0] - 1)
         return _unit_height(k.render(self.q, table, thetas, blur, 1e-3))
+
+    def rough(
+        self, index: int, q: np.ndarray, instrument: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A phase that its CIF describes only roughly, and a good fit to it, as two rows.
+
+        Errors of cell and texture have long tails, as those of minerals and of computed
+        layered structures do. `q` (Å⁻¹) is any grid within the sampler's range.
+        """
+        if not self._variants[index]:
+            return np.zeros((2, len(q)), np.float32)
+        peaks, priors = self._variants[index][rng.integers(len(self._variants[index]))]
+        theta, other = _draw(priors, 2, 1.0, rng)
+        theta[: k.SHARED], theta[k.AMOUNT] = instrument, 1
+        theta[k.TEXTURE :] *= min(rng.lognormal(0, 0.6), 3)
+        if peaks.structure.computed:
+            expansion, distortion = rng.normal(-0.007, 0.009), rng.lognormal(np.log(0.0025), 0.85)
+        else:
+            spread = min(rng.lognormal(np.log(0.002), 1.0), 0.015)
+            expansion, distortion = rng.normal(0.3 * spread, spread), 0.35 * spread
+        theta[k.EXPANSION] = np.clip(expansion, -0.03, 0.03)
+        theta[k.DISTORTION : k.TEXTURE] = rng.normal(0, distortion, k.TEXTURE - k.DISTORTION)
+
+        fitted = theta.copy()
+        fitted[k.TEXTURE :] += 0.3 * other[k.TEXTURE :]
+        fitted[[k.INSTRUMENT_WIDTH, k.INSTRUMENT_ETA, k.AXIAL]] += rng.normal(0, 0.07, 3)
+        fitted[k.EXPANSION] += rng.normal(0, 0.01 * np.exp(instrument[k.INSTRUMENT_WIDTH]))
+        table = peaks.table.copy()
+        table[-1] *= rng.lognormal(0, rng.uniform(0.05, 0.5), len(peaks.hkl))[peaks.reflection]
+        curves = k.render(q, table, np.array([theta, fitted]), 0.0, 1e-3)
+        return curves / (curves[0].max() + 1e-20)
 
     def ideal(
         self,

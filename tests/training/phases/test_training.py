@@ -114,3 +114,14 @@ def test_realistic_mixtures_hold_none_to_five_phases_over_cut_ranges():
     assert {*(heights > 0).sum(axis=1)} == {0, 1, 2, 3, 4, 5}
     assert 0.02 < np.isnan(patterns).mean() < 0.3
     assert not np.isinf(patterns).any()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_bundle_trained_on_a_gpu_gives_the_same_opinion_on_both(tmp_path):
+    cifs = write_oxides(tmp_path / "cifs", Mg=4.211, Ca=4.81, Ba=5.523)
+    train_phases(cifs, tmp_path / "b", Recipe(mixtures=6000), device="cuda")
+    library = load_library(tmp_path / "b")
+    y = simulate_pattern(Q, {"BaO": 1}, model=str(cifs)) + 0.1
+    chances = Network(library, "cuda")(Q, y)
+    assert chances.argmax() == library.index("BaO")
+    np.testing.assert_allclose(chances, Network(library)(Q, y), atol=0.01)
