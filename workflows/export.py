@@ -51,7 +51,8 @@ def export(
     -------
     The files of each format.
     """
-    formats = _expanded(formats)
+    named = [kind.strip().lower().lstrip(".") for kind in formats]
+    formats = _expanded(named)
     with ExitStack() as stack:
         if isinstance(store, str | os.PathLike):
             store = stack.enter_context(open_store(os.fspath(store), meanwhile=_import_writers))
@@ -61,7 +62,8 @@ def export(
         exported = [_RunFiles(found, Path(folder), formats, frames) for found in runs]
         if not any(each.frames for each in exported):
             raise InputError(f"run {run} has frames 0 to {len(runs[0]) - 1}; choose among those")
-        for kind in formats:
+        # Of a set, what a run has data for is written, as long as it has the fit.
+        for kind in ("fit" if name in _SETS else name for name in named):
             lacks = [each.lacks(kind) for each in exported]
             if all(lacks):
                 raise InputError(
@@ -77,8 +79,7 @@ def export(
         return written
 
 
-def _expanded(formats: Collection[str]) -> list[str]:
-    names = [kind.strip().lower().lstrip(".") for kind in formats]
+def _expanded(names: Collection[str]) -> list[str]:
     kinds = list(dict.fromkeys(kind for name in names for kind in _SETS.get(name, [name])))
     if unknown := [kind for kind in kinds if kind not in _NEEDS]:
         known = ", ".join([*_NEEDS, *_SETS])
