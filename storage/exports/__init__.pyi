@@ -11,4 +11,5 @@ from ._paths import new_file as new_file
 from ._paths import run_path as run_path
 from ._paths import source_name as source_name
 from ._stored import stored_results as stored_results
+from ._table import write_csv as write_csv
 from ._table import write_table as write_table

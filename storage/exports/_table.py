@@ -8,6 +8,8 @@ import pandas as pd
 
 from ..runs import StoredRun, to_dataset
 
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"  # A spreadsheet runs such a cell, unless a quote leads it.
+
 
 def write_table(path: Path, run: StoredRun) -> None:
     """Each phase's and cluster's numbers are in columns named like `weight_fraction[Ni]`."""
@@ -28,11 +30,16 @@ def write_table(path: Path, run: StoredRun) -> None:
         while name in columns:
             name = f"raw_{name}"
         columns[name] = column
-    table = pd.DataFrame(columns)
-    for key in table.select_dtypes(exclude=["number", "bool"]):
-        # A spreadsheet runs a cell that starts with one of these, unless a quote leads it.
-        table[key] = table[key].astype(str).str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
-    table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, errors="replace")
+    write_csv(path, pd.DataFrame(columns))
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Write a table whose texts and headings no spreadsheet takes for formulas."""
+    safe = table.copy()
+    for key in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[key] = safe[key].astype(str).str.replace(_FORMULA, r"'\1", regex=True)
+    safe.columns = safe.columns.astype(str).str.replace(_FORMULA, r"'\1", regex=True)
+    safe.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, errors="replace")
 
 
 def _changes(run: StoredRun) -> tuple[list[bool], list[str]]:

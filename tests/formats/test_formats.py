@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from phasewatch.callbacks import LiveAnalysis
 from phasewatch.profiles import load_profile
+from phasewatch.storage.runs import read_results
+from phasewatch.workflows.export import export
 
 
 @pytest.mark.parametrize(
@@ -27,3 +29,8 @@ def test_a_stored_sample_opens_whole(sample, tmp_path):
             assert (frames.status.item(), frames.temperature.item()) == ("ok", 300)
             assert np.isfinite(frames.intensity).sum() == 400 and np.isfinite(frames.g).all()
             assert list(run["phases"]["formula"]) == ["Ni"] and frames.unknown_cluster.item()
+            data = read_results(run, phase_curves=True)
+            assert data["weight_fraction"].values.tolist() == [[1]]
+            assert data["a_sigma"].isnull().all() or run.start["sample_name"] == "journalled"
+        formats = ["xye", "gr", "fit", "ticks", "csv", "nxs", "html"]
+        assert list(export(analysis.client, "stored", tmp_path, formats)) == formats

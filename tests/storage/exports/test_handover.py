@@ -26,7 +26,9 @@ def results(tmp_path):
     (oxide,) = read_cif(write_oxides(tmp_path / "cifs", Ni=4.177) / "NiO.cif")
     done = []
     for result in map(in_full, oxidation(6)):
-        found = [replace(p, structure=oxide) if "O" in p.formula else p for p in result.phases.phases]
+        found = [
+            replace(p, structure=oxide) if "O" in p.formula else p for p in result.phases.phases
+        ]
         done.append(replace(result, phases=replace(result.phases, phases=tuple(found))))
     return done
 
@@ -102,7 +104,10 @@ def test_the_instrument_file_has_the_widths_lines_and_polarisation(results, tmp_
     ]
     corrected = replace(results[0].pattern, corrections=frozenset({"polarisation"}))
     result = replace(result, pattern=corrected)
-    assert instrument(*write_handover(tmp_path / "b", result, formats=["instprm"]))["Polariz."] == "1.0"
+    assert (
+        instrument(*write_handover(tmp_path / "b", result, formats=["instprm"]))["Polariz."]
+        == "1.0"
+    )
 
 
 def test_a_file_is_identified_less_its_empty_cell_and_handed_over(tmp_path):
@@ -118,6 +123,6 @@ def test_a_file_is_identified_less_its_empty_cell_and_handed_over(tmp_path):
     assert result.pattern.subtracted == pytest.approx(cell, rel=0.1)
     (phase,) = result.phases.phases
     assert not result.phases.unknown_phase
-    refined = gemmi.read_small_structure(str(tmp_path / "out" / "a.xy_1_NiO.cif"))
-    assert refined.cell.a == pytest.approx(phase.cell[0], abs=1e-3)
-    assert refined.cell.a != pytest.approx(4.17, abs=2e-3)
+    assert np.loadtxt(tmp_path / "out" / "a.xy.ticks")[0, 4] == pytest.approx(
+        phase.cell[0] / math.sqrt(3), abs=1e-4
+    )
