@@ -78,6 +78,8 @@ def _profile_tests(profile: Profile) -> Iterator[_Test]:
     for name, own in {"detector": profile.detector, **profile.detectors}.items():
         if own.poni or own.mask or own.dark or own.flat:
             yield name, partial(_detector, own, profile.integration.mask_nonzero)
+    if profile.steps:
+        yield "steps", lambda: ", ".join(step.name for step in profile.user_steps())
     if profile.sample.composition or profile.sample.background:
         yield "sample", partial(_sample, profile)
     if profile.phases or profile.clusters:

@@ -2,8 +2,6 @@ from ._background import Background as Background
 from ._background import RollingSum as RollingSum
 from ._background import Subtracted as Subtracted
 from ._background import subtract_background as subtract_background
-from ._calibration import CalibrationCheck as CalibrationCheck
-from ._calibration import check_calibration as check_calibration
 from ._composition import parse_composition as parse_composition
 from ._geometry import geometry_record as geometry_record
 from ._geometry import load_geometry as load_geometry
@@ -14,8 +12,14 @@ from ._pixels import MAX_PIXELS as MAX_PIXELS
 from ._pixels import as_mask as as_mask
 from ._pixels import bad_pixel_marker as bad_pixel_marker
 from ._pixels import mean_frame as mean_frame
+from ._resolution import Resolution as Resolution
 from ._settings import BackgroundSettings as BackgroundSettings
 from ._settings import IntegrationSettings as IntegrationSettings
 from ._settings import PDFSettings as PDFSettings
 from ._step import BackgroundStep as BackgroundStep
 from ._step import PDFStep as PDFStep
+from .calibration._check import CalibrationCheck as CalibrationCheck
+from .calibration._check import check_calibration as check_calibration
+from .calibration._refine import Refined as Refined
+from .calibration._refine import refine_geometry as refine_geometry
+from .calibration._widths import measure_resolution as measure_resolution

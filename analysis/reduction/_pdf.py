@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data import PDF, Pattern
 from .._errors import InputError
+from .._form_factors import form_factor
 from ._composition import parse_composition
 from ._settings import PDFSettings
 
@@ -99,7 +100,10 @@ class _Transform:
         return fq[: self.q.size]
 
     def _plan_sine_transform(self, rstep: float) -> None:
-        """Bluestein's identity, 2jk = j² + k² - (k - j)², makes the sum a convolution."""
+        """Bluestein's identity, 2jk = j² + k² - (k - j)², makes the sum a convolution.
+
+        scipy.signal.CZT is as fast, but importing it would add about a second to `pdf`.
+        """
         q, r = self._even, self.r
         qstep = q[1] - q[0]
         half = qstep * rstep / 2
@@ -125,13 +129,8 @@ def _transform(
 
 
 def _form_factors(q: np.ndarray, amounts: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
-    """Return ⟨f⟩² and ⟨f²⟩ / ⟨f⟩², from the fits of Waasmaier and Kirfel."""
-    from periodictable.cromermann import fxrayatq
-
-    try:
-        factors = np.array([fxrayatq(symbol, q) for symbol in amounts])
-    except KeyError as error:
-        raise InputError(f"{error} has no X-ray form factor; check the composition") from error
+    """Return ⟨f⟩² and ⟨f²⟩ / ⟨f⟩²."""
+    factors = np.array([form_factor(symbol, q) for symbol in amounts])
     shares = np.array(list(amounts.values())) / sum(amounts.values())
     mean_squared = (shares @ factors) ** 2
     return mean_squared, shares @ factors**2 / mean_squared

@@ -22,6 +22,7 @@ from ._names import natural_order as natural_order
 from ._names import scans_of_kind as scans_of_kind
 from ._patterns import read_pattern as read_pattern
 from ._patterns import stated_unit as stated_unit
+from ._pdfs import holds_pdf as holds_pdf
 from ._pdfs import read_pdf as read_pdf
 from ._pdfs import write_pdf as write_pdf
 from ._reader import FrameReader as FrameReader

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ...analysis import InputError, Pattern
+from ...analysis import InputError, Pattern, blaming
 from ._axes import Radiation, make_pattern, parse_unit, parse_wavelength
 from ._bruker import RAW_MARKS, UXD_DATA, read_raw, read_uxd
 from ._columns import read_columns
@@ -67,10 +67,8 @@ def read_pattern(
         ) from error
     unit = _settle_unit(scan.unit, unit, path)
     radiation = _settle_radiation(scan, given, path)
-    try:
+    with blaming(path):
         pattern = make_pattern(scan.x, scan.y, scan.sigma, unit=unit, wavelength=radiation)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     temperature = scan.stated.get("temperature") or named_temperature(Path(path))
     return dataclasses.replace(pattern, **scan.stated | {"temperature": temperature})
 

@@ -7,18 +7,29 @@ from pathlib import Path
 
 import numpy as np
 
-from ...analysis import PDF, InputError
+from ...analysis import PDF, InputError, blaming
 from ...analysis.reduction import parse_composition
 from ._axes import MAX_POINTS, ascending, measured
 from ._headers import axis_of_label
 from ._tables import read_table
 from ._writing import write_columns
 
+_SAYS_PDF = re.compile(
+    r"(?im)^outputtype *= *gr\b|^(#L|\W*) *r\b[^=:\n]{0,24}?[\s,;]\"?G(\(|_?obs|\b)[^=:\n]*$"
+)
 _LABELS = {
     "gr": r"r($\AA$)  G($\AA^{-2}$)",
     "fq": r"Q($\AA^{-1}$)  F($\AA^{-1}$)",
     "sq": r"Q($\AA^{-1}$)  S",
 }
+
+
+def holds_pdf(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is G(r) and not a pattern, by its suffix, its header or its column names."""
+    if Path(path).suffix.lower() == ".gr":
+        return True
+    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(_SAYS_PDF.search(file.read(20_000)))
 
 
 def read_pdf(path: str | os.PathLike[str]) -> PDF:
@@ -40,10 +51,8 @@ def read_pdf(path: str | os.PathLike[str]) -> PDF:
     r, g = values[:, 0] * (10 if re.match(r"(?i)r\W+nm\b", label) else 1), values[:, 1]
     if (np.diff(g) > 0).all() and (np.diff(r) < 0).any() and (np.diff(r) > 0).any():
         raise InputError(f"{path} has its axis in the second column; put r first, or name it r")
-    try:
+    with blaming(path):
         rows = ascending(r, np.isfinite(r) & np.isfinite(g) & (r >= 0))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if rows.size < 2:
         raise InputError(f"{path} has fewer than two points; check that it is complete")
     qmin, qmax = _setting(header, "qmin"), _setting(header, "qmax") or None

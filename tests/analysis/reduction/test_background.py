@@ -7,6 +7,7 @@ from phasewatch.analysis.reduction import (
     RollingSum,
     subtract_background,
 )
+from phasewatch.storage.files import read_pattern
 
 Q = np.linspace(0.3, 22, 1100)
 AUTO = BackgroundSettings(scale="auto")
@@ -52,6 +53,30 @@ def test_a_smooth_background_is_scaled_to_the_floor_between_peaks(rng):
     peaks = 5000 * np.exp(-(((Q % 2 - 1) / 0.05) ** 2))
     done = subtract_background(measured(1.7 * blank + peaks, rng), measured(blank, rng), AUTO)
     assert done.scale == pytest.approx(1.7, rel=0.01)
+
+
+@pytest.mark.parametrize("scale", [0.4, 1.0, 3.0])
+@pytest.mark.parametrize("glow", [0, 500, 5000])
+def test_a_crystals_fluorescence_is_not_taken_for_its_capillary(rng, scale, glow):
+    lines = 2 * np.pi / 4.2 * np.sqrt(np.arange(1, 200))
+    peaks = (4e4 / lines**2 / (1 + ((Q[:, None] - lines) / 0.012) ** 2) ** 2).sum(axis=1)
+    own = peaks + glow * np.cos(Q / 20) + 2 * Q**2 / (1 + (Q / 9) ** 2)
+    done = subtract_background(measured(scale * SOLVENT + own, rng), measured(SOLVENT, rng), AUTO)
+    assert done.scale == pytest.approx(scale, rel=0.1)
+
+
+def test_a_pattern_that_shows_no_scale_is_taken_to_have_its_backgrounds_exposure(rng):
+    pattern = measured(SOLVENT + 100 * SOLUTE + 3000, rng)
+    assert subtract_background(pattern, measured(SOLVENT, rng), AUTO).scale == 1
+
+
+def test_measured_crystals_get_the_scales_that_their_authors_chose(shared):
+    folder = shared / "pdfgetx3"
+    lab6 = "LaB6_0p4mm_011_av10_monitor.xye", "0p4mm_capillary_018_av17_monitor.xye"
+    pair = (read_pattern(folder / "lab6-capillary" / name, "2th_deg", 0.270793) for name in lab6)
+    assert subtract_background(*pair, AUTO).scale == pytest.approx(1, rel=0.1)
+    pair = (read_pattern(folder / "ni-kapton" / name) for name in ("Ni.chi", "kapton.chi"))
+    assert subtract_background(*pair, AUTO).scale == pytest.approx(0.4, rel=0.1)
 
 
 def test_too_much_background_is_flagged_and_noise_is_not(rng):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from phasewatch.analysis import PDF, InputError, Pattern
 from phasewatch.storage.files import (
+    holds_pdf,
     make_pattern,
     q_unit,
     read_pattern,
@@ -381,3 +382,10 @@ def test_a_data_keys_unit_of_q_is_understood_or_named():
     for text in ["deg", "nm", "1/m", "1/pm", "angstrom"]:
         with pytest.raises(InputError, match=repr(text)):
             q_unit(text)
+
+
+def test_g_is_told_from_a_pattern_by_more_than_its_suffix(tmp_path):
+    for header in ["outputtype = gr", r"#L r($\AA$)  G($\AA^{-2}$)", "r,G", "# r (Å)\tG(r)"]:
+        assert holds_pdf(saved(tmp_path, f"{header}\n{ROWS}"))
+    for header in ["", "# q_A^-1 I", "outputtype = iq", "# R = 240 mm, G = 2", "run 5 G"]:
+        assert not holds_pdf(saved(tmp_path, f"{header}\n{ROWS}"))

@@ -1,16 +1,18 @@
 """Where a calibrant's rings lie in a frame, sector by sector."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
 
-from ._geometry import Geometry
+from .._geometry import Geometry
 
 SECTORS = 16
 STEPS_A_PIXEL = 2
 SEARCH_PIXELS = 20
 RINGS = 8
+SOUND_SHARE = 0.7
 
 
 class RingFit(NamedTuple):
@@ -22,41 +24,64 @@ class RingFit(NamedTuple):
     """Their median distance from where they should be, in pixels."""
     rings: int
 
+    @property
+    def sound(self) -> bool:
+        return self.share >= SOUND_SHARE and self.rings >= 2
+
 
 class Polar:
     """Each pixel's place in 2θ and azimuth."""
 
-    def __init__(self, ai: Geometry, shape: tuple[int, int]) -> None:
-        angle, chi = ai.center_array(shape, "2th_rad"), ai.center_array(shape, "chi_rad")
+    def __init__(self, ai: Geometry, shape: tuple[int, int], sectors: int = SECTORS) -> None:
+        angle = ai.center_array(shape, "2th_rad")
+        turn = ai.center_array(shape, "chi_rad") / (2 * np.pi) % 1
         pixel = min(ai.detector.pixel1, ai.detector.pixel2) / ai.dist
         self.step = max(pixel / STEPS_A_PIXEL, float(angle.max()) / 50_000)
         self.beam = np.array(np.unravel_index(angle.argmin(), shape))
-        self._steps = int(angle.max() / self.step) + 2
-        sector = np.minimum((chi % (2 * np.pi) * SECTORS / (2 * np.pi)).astype(int), SECTORS - 1)
-        self._cell = sector * self._steps + np.rint(angle / self.step).astype(int)
+        self._shape = sectors, int(angle.max() / self.step) + 2
+        sector = np.minimum((turn * sectors).astype(int), sectors - 1)
+        self._cell = sector * self._shape[1] + np.rint(angle / self.step).astype(int)
+        self._off_middle = np.abs(turn * sectors - sector - 0.5)
 
     def cake(self, counts: np.ndarray) -> np.ndarray:
         """Return mean counts by sector and step of 2θ, smoothed over a pixel; NaN if none."""
         good = np.isfinite(counts)
+        cells = self._shape[0] * self._shape[1]
         total, pixels = (
-            np.convolve(np.bincount(self._cell[good], w, SECTORS * self._steps), [1, 2, 1], "same")
-            for w in (counts[good], None)
+            np.convolve(np.bincount(self._cell[good], weights, cells), [1, 2, 1], "same")
+            for weights in (counts[good], None)
         )
-        return (total / np.where(pixels > 0, pixels, np.nan)).reshape(SECTORS, self._steps)
+        return (total / np.where(pixels > 0, pixels, np.nan)).reshape(self._shape)
+
+    def pixel_in(self, sectors: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Return the rows and columns of pixels near the middle of these cells; NaN if none."""
+        central = np.flatnonzero(self._off_middle < 0.15)
+        pixels = np.full(self._shape[0] * self._shape[1] + 1, -1)
+        pixels[self._cell.flat[central]] = central
+        cells = sectors * self._shape[1] + steps
+        found = np.max([pixels[cells + nearby] for nearby in (-1, 0, 1)], axis=0)
+        return np.where(found < 0, np.nan, np.divmod(found, self._cell.shape[1]))
+
+
+def ring_windows(expected: np.ndarray, steps: int) -> Iterator[tuple[int, int, int]]:
+    """Yield each ring's number, and the steps in which to look for it without meeting another."""
+    gaps = np.diff(expected, prepend=0, append=np.inf)
+    rooms = np.minimum(np.minimum(gaps[:-1], gaps[1:]) / 2, SEARCH_PIXELS * STEPS_A_PIXEL)
+    for ring, (position, room) in enumerate(zip(expected, rooms, strict=True)):
+        if room >= 1.25 * STEPS_A_PIXEL and round(position + room) < steps:
+            yield ring, round(position - room), round(position + room) + 1
 
 
 def fit_rings(cake: np.ndarray, expected: np.ndarray, tolerance: float = 1.0) -> RingFit:
     """Compare the first few rings with `expected`, their ascending positions in steps."""
-    gaps = np.diff(expected, prepend=0, append=np.inf)
-    rooms = np.minimum(np.minimum(gaps[:-1], gaps[1:]) / 2, SEARCH_PIXELS * STEPS_A_PIXEL)
     arcs: list[tuple[float, float, float]] = []
     rings = 0
-    for position, room in zip(expected, rooms, strict=True):
-        start, stop = round(position - room), round(position + room) + 1
-        if room < 1.25 * STEPS_A_PIXEL or stop > cake.shape[1] or rings == RINGS:
-            continue
-        peaks = [_peak(arc) for arc in cake[:, start:stop] if np.isfinite(arc).all()]
-        arcs += [(abs(start + centre - position), width, room) for centre, width in peaks]
+    for ring, start, stop in ring_windows(expected, cake.shape[1]):
+        if rings == RINGS:
+            break
+        room = (stop - start - 1) / 2
+        peaks = [top_of_arc(arc) for arc in cake[:, start:stop] if np.isfinite(arc).all()]
+        arcs += [(abs(start + centre - expected[ring]), width, room) for centre, width in peaks]
         rings += bool(peaks)
     if not arcs:
         return RingFit(0.0, np.inf, 0)
@@ -65,7 +90,7 @@ def fit_rings(cake: np.ndarray, expected: np.ndarray, tolerance: float = 1.0) ->
     return RingFit(float(close.mean()), float(np.median(offsets)), rings)
 
 
-def _peak(arc: np.ndarray) -> tuple[float, float]:
+def top_of_arc(arc: np.ndarray) -> tuple[float, float]:
     """Return the centre and the width of the highest peak; a slope or a plain has none."""
     top = int(arc.argmax())
     excess = arc - (arc[top] + arc.min()) / 2

@@ -1,18 +1,15 @@
 """Whether a calibrant's frame fits a geometry, and if not, why."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._errors import InputError
-from ._geometry import Geometry
-from ._matrix import private_copy
-from ._pixels import MAX_MASKED, as_image, valid_range
+from ..._errors import InputError
+from .._geometry import Geometry
+from .._matrix import private_copy
+from ._calibrants import COMMON_CALIBRANTS, Calibrant, name_of, spacings_of, usable_counts
 from ._rings import RINGS, Polar, RingFit, centre_of_symmetry, fit_rings, ring_contrast
 
-SOUND_SHARE = 0.7
-COMMON_CALIBRANTS = ("Ni", "CeO2", "LaB6", "Si", "Cr2O3", "alpha_Al2O3", "Au")
 _TURNS = {
     "flipped upside down": np.flipud,
     "flipped left to right": np.fliplr,
@@ -35,34 +32,20 @@ class CalibrationCheck:
 def check_calibration(
     frame: np.ndarray,
     ai: Geometry,
-    calibrant: str | Sequence[float],
+    calibrant: Calibrant,
     mask: np.ndarray | None = None,
     dark: np.ndarray | None = None,
 ) -> CalibrationCheck:
     """Test that the rings of a calibrant, a pyFAI name or d-spacings in Å, are where `ai` says."""
-    spacings = _spacings(calibrant)
-    name = calibrant if isinstance(calibrant, str) else "the calibrant"
-    rows, columns = np.atleast_2d(frame).shape[-2:]
+    spacings = spacings_of(calibrant)
+    name = name_of(calibrant)
     try:
-        ai = private_copy(ai, (rows, columns))
-        counts = _counts(frame, (rows, columns), "frame")
-        if dark is not None:
-            counts -= _counts(dark, counts.shape, "dark")
-        masked = np.zeros(counts.shape, bool)
-        if mask is not None:
-            masked = as_image(mask, counts.shape, "mask") != 0
+        counts = usable_counts(frame, mask, dark)
+        trial = Trial(private_copy(ai, counts.shape), counts)
     except InputError as error:
         return CalibrationCheck(False, str(error))
-    if masked.mean() > MAX_MASKED:
-        return CalibrationCheck(
-            False,
-            f"the mask hides {masked.mean():.0%} of the frame, so it is probably inverted; "
-            "non-zero must mean masked, or set mask_nonzero to 'kept'",
-        )
-    counts[masked] = np.nan
-    trial = _Trial(ai, counts)
     fit = trial.fit(spacings)
-    if _is_sound(fit):
+    if fit.sound:
         return CalibrationCheck(
             True, f"{fit.rings} rings of {name} fit the geometry, to {fit.offset:.2f} pixels"
         )
@@ -76,40 +59,15 @@ def check_calibration(
     return CalibrationCheck(False, f"the rings of {name} do not fit the geometry: {cause}")
 
 
-def _is_sound(fit: RingFit) -> bool:
-    return fit.share >= SOUND_SHARE and fit.rings >= 2
-
-
-def _counts(image: np.ndarray, shape: tuple[int, int], what: str) -> np.ndarray:
-    image = as_image(image, shape, what)
-    low, high = valid_range(image, None)
-    return np.where((image >= low) & (image < high), image, np.nan)
-
-
-def _spacings(calibrant: str | Sequence[float]) -> np.ndarray:
-    from pyFAI.calibrant import CALIBRANT_FACTORY
-
-    if isinstance(calibrant, str):
-        known = {name.lower(): name for name in CALIBRANT_FACTORY.keys()}  # noqa: SIM118
-        known["al2o3"] = "alpha_Al2O3"
-        name = known.get(calibrant.lower().removesuffix(".d"))
-        if name is None:
-            examples = ", ".join(COMMON_CALIBRANTS)
-            raise InputError(f"pyFAI knows no calibrant {calibrant!r}; use one such as {examples}")
-        calibrant = CALIBRANT_FACTORY(name).dspacing
-    spacings = np.unique(np.array(calibrant, float))[::-1]
-    if spacings.size < 2 or not (spacings > 0).all():
-        raise InputError("the calibrant needs at least two d-spacings; give them in Å")
-    return spacings
-
-
-class _Trial:
+class Trial:
     """One frame, tried against the geometry and against likely mistakes in it."""
 
     def __init__(self, ai: Geometry, counts: np.ndarray) -> None:
-        self._polar, self._counts = Polar(ai, counts.shape), counts
+        self._polar = Polar(ai, counts.shape)
+        self._counts = counts
         self._cake = self._polar.cake(counts)
-        self._wavelength, self._distance = ai.wavelength * 1e10, ai.dist * 1e3
+        self._wavelength = ai.wavelength * 1e10
+        self._distance = ai.dist * 1e3
 
     def _positions(
         self, spacings: np.ndarray, wavelength: float = 1.0, distance: float = 1.0
@@ -127,26 +85,29 @@ class _Trial:
     def turned(self, spacings: np.ndarray) -> str | None:
         for how, turn in _TURNS.items():
             image = turn(self._counts)
-            if image.shape == self._counts.shape and _is_sound(
-                fit_rings(self._polar.cake(image), self._positions(spacings))
-            ):
+            if image.shape != self._counts.shape:
+                continue
+            if fit_rings(self._polar.cake(image), self._positions(spacings)).sound:
                 return (
                     f"they fit with the frame {how}; set the PONI's orientation, or calibrate again"
                 )
         return None
 
+    def other_calibrants(self) -> list[tuple[str, RingFit]]:
+        """The common calibrants whose rings do fit."""
+        fits = ((name, self.fit(spacings_of(name))) for name in COMMON_CALIBRANTS)
+        return [(name, fit) for name, fit in fits if fit.sound]
+
     def scaled(self, spacings: np.ndarray) -> str | None:
         """Another wavelength, distance or calibrant. At small angles these can look alike."""
-        cures = [
-            (self.fit(_spacings(name)), f"{name} as the calibrant") for name in COMMON_CALIBRANTS
-        ]
+        cures = [(fit, f"{name} as the calibrant") for name, fit in self.other_calibrants()]
         for what, now, unit in (
             ("wavelength", self._wavelength, "Å"),
             ("distance", self._distance, "mm"),
         ):
             multiple, fit = self._best_multiple(spacings, what)
             cures.append((fit, f"a {what} of {now * multiple:.4g} {unit} instead of {now:.4g}"))
-        sound = sorted((fit.offset, text) for fit, text in cures if _is_sound(fit))
+        sound = sorted((fit.offset, text) for fit, text in cures if fit.sound)
         likely = [text for offset, text in sound if offset < 2 * sound[0][0] + 0.05]
         if not likely:
             return None
@@ -161,7 +122,7 @@ class _Trial:
             return None
         cause = f"their centre is {np.hypot(*shift):.0f} pixels from where it puts the beam"
         centred = self._polar.cake(np.roll(self._counts, shift, (0, 1)))
-        size = self._brightest(centred, spacings, "distance")
+        size = self.brightest(spacings, "distance", centred)
         if fit_rings(centred, self._positions(spacings, distance=size), 3.0).share < 0.5:
             return None
         if abs(size - 1) > 0.02:
@@ -171,9 +132,9 @@ class _Trial:
             )
         return f"{cause}; calibrate again"
 
-    def _brightest(self, cake: np.ndarray, spacings: np.ndarray, what: str) -> float:
+    def brightest(self, spacings: np.ndarray, what: str, cake: np.ndarray | None = None) -> float:
         """The multiple of the wavelength or distance that best puts the rings on peaks."""
-        contrast = ring_contrast(cake)
+        contrast = ring_contrast(self._cake if cake is None else cake)
         steps = np.arange(contrast.size, dtype=float)
 
         def brightness(multiple: float) -> float:
@@ -183,7 +144,7 @@ class _Trial:
         return max(np.geomspace(0.2, 5, 5001).tolist(), key=brightness)
 
     def _best_multiple(self, spacings: np.ndarray, what: str) -> tuple[float, RingFit]:
-        rough = self._brightest(self._cake, spacings, what)
+        rough = self.brightest(spacings, what)
         nearby = (rough * np.linspace(0.998, 1.002, 17)).tolist()
         fits = [(multiple, self.fit(spacings, **{what: multiple})) for multiple in nearby]
         return min(fits, key=lambda pair: pair[1].offset)

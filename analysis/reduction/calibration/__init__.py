@@ -1,0 +1,1 @@
+"""A calibrant's frame: checking a geometry, refining it, and the resolution that it shows."""
