@@ -6,6 +6,8 @@ from ._conditions import check_condition as check_condition
 from ._explore import explore_spread as explore_spread
 from ._explore import measure_point as measure_point
 from ._hold import hold_until as hold_until
+from ._limits import Above as Above
+from ._limits import Below as Below
 from ._queue import QueueDriver as QueueDriver
 from ._ramp import adaptive_ramp as adaptive_ramp
 from ._reaction import ReactionComplete as ReactionComplete

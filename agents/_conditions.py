@@ -2,11 +2,12 @@
 
 import difflib
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..analysis import AnalysisSettings, InputError, Result
+from ..analysis import AnalysisSettings, InputError, Result, Step
 from ._findings import (
     TABLES,
     Kind,
@@ -26,8 +27,27 @@ Condition = Callable[[Result], bool]
 _BLIND = 0.05  # A frame with a higher detection limit is too noisy to show that a phase is gone.
 
 
+class Setup(NamedTuple):
+    """What a run's results will be made from."""
+
+    settings: AnalysisSettings
+    steps: Sequence[Step]
+    detectors: Sequence[Any]
+
+
+class Checked(ABC):
+    """A condition that can tell, before any frame is taken, that it can never be met."""
+
+    @abstractmethod
+    def check(self, setup: Setup) -> None:
+        """Raise InputError if so."""
+
+
 def check_condition(
-    analysis: "LiveAnalysis", condition: Condition, tables: Mapping[str, Any] | None = None
+    analysis: "LiveAnalysis",
+    condition: Condition,
+    detectors: Sequence[Any] = (),
+    tables: Mapping[str, Any] | None = None,
 ) -> None:
     """Raise InputError if the analysis can never give what a condition waits for.
 
@@ -39,14 +59,17 @@ def check_condition(
     analysis
         The analysis that the plan will be given.
     condition
-        One of ours, or any object with their method `check`. A plain function always passes.
+        One of ours. A plain function always passes.
+    detectors
+        What the plan will read, if the condition is on one of its readings.
     tables
         The run's `phasewatch` metadata, if it changes the profile.
     """
     if not callable(condition):
         raise InputError("a condition must be a function of a result, such as Appears('NiO')")
-    if check := getattr(condition, "check", None):
-        check(analysis.profile.analysis(tables), getattr(analysis, "steps", ()))
+    if isinstance(condition, Checked):
+        steps = getattr(analysis, "steps", ())
+        condition.check(Setup(analysis.profile.analysis(tables), steps, detectors))
 
 
 def check_share(name: str, share: float) -> None:
@@ -74,20 +97,20 @@ def _offered(settings: AnalysisSettings) -> list[Name]:
     offered = []
     for table in filter(None, [settings.phases, getattr(settings, "crystals", None)]):
         library = load_library(table.model)
-        offered += [Name(variants[0].name, variants[0].formula) for variants in library.classes]
+        offered += map(Name, library.names, library.formulas)
     if settings.clusters:
         offered += [Name(c.name, c.formula) for c in load_bundle(settings.clusters.model).clusters]
     return offered
 
 
 @dataclass
-class _OnName:
+class _OnName(Checked):
     name: str
     finding: str = field(default="", init=False, repr=False)
 
-    def check(self, settings: AnalysisSettings, steps: Sequence[object]) -> None:
-        """Raise InputError unless these settings can name it."""
-        check_names(settings, [self.name])
+    def check(self, setup: Setup) -> None:
+        """Raise InputError unless the analysis can name it."""
+        check_names(setup.settings, [self.name])
 
     def _say(self, met: bool, finding: str, result: Result) -> bool:
         share = leftover(result)
@@ -193,8 +216,9 @@ class ReachesSize(_OnName):
         if not 0 < self.size < math.inf:
             raise InputError(f"size is {self.size}; give a finite number of Å above 0")
 
-    def check(self, settings: AnalysisSettings, steps: Sequence[object]) -> None:
-        """Raise InputError unless these settings can name it and give its size."""
+    def check(self, setup: Setup) -> None:
+        """Raise InputError unless the analysis can name it and give its size."""
+        settings = setup.settings
         if not (settings.phases or getattr(settings, "crystals", None)):
             raise InputError("no size is being measured; give the profile [phases] or [crystals]")
         check_names(settings.model_copy(update={"clusters": None}), [self.name])

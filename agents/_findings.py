@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from ..analysis import Result
+from ..analysis.changes import names_count
 
 Kind = Literal["phase", "crystal", "cluster"]
 """A phase comes from a pattern, a crystal or a cluster from G(r)."""
@@ -55,10 +56,9 @@ class NoVerdict(Exception):
 
 def parts_of(result: Result) -> list[Part]:
     """All that a result names. Near misses are not among it."""
-    errors = getattr(result, "errors", {})
     for table in TABLES.values():
-        if table in errors:
-            raise NoVerdict(f"{table}: {errors[table]}")
+        if table in result.errors:
+            raise NoVerdict(f"{table}: {result.errors[table]}")
     crystals = getattr(result, "crystals", None)
     if not (result.phases or crystals or result.clusters):
         raise NoVerdict("nothing was identified; give the profile [phases] or [clusters]")
@@ -113,7 +113,7 @@ def leftover(result: Result) -> float:
 def unknown(result: Result, kinds: Iterable[Kind]) -> str:
     """Why something of these kinds could be in the beam without being named; empty if it cannot."""
     kinds = set(kinds)
-    if "phase" in kinds and not (result.phases and not result.phases.unknown_phase):
+    if "phase" in kinds and not (result.phases and names_count(result.phases)):
         return "an unknown phase is present"
     if kinds - {"phase"}:
         crystals = getattr(result, "crystals", None)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..analysis import AnalysisSettings, InputError, Pattern, Result
-from ._conditions import check_names, check_share, remains
+from ..analysis import InputError, Pattern, Result
+from ._conditions import Checked, Setup, check_names, check_share, remains
 from ._findings import Part, leftover, listed, parts_of, share_of, unknown
 
 _PEAK_WIDTH = 0.4  # Å⁻¹; what is wider is a halo
@@ -15,7 +15,7 @@ _GROWTH = 1.5  # times its first amount, beyond which a phase is no bystander
 
 
 @dataclass
-class ReactionComplete:
+class ReactionComplete(Checked):
     """The reactants, seen in an earlier frame, have turned into the products and nothing else.
 
     What else the first frame holds, such as a standard, may stay but not grow.
@@ -48,9 +48,9 @@ class ReactionComplete:
         check_share("left", self.left)
         check_share("unexplained", self.unexplained)
 
-    def check(self, settings: AnalysisSettings, steps: Sequence[object]) -> None:
-        """Raise InputError unless these settings can name the reactants and the products."""
-        check_names(settings, [*self.reactants, *self.products])
+    def check(self, setup: Setup) -> None:
+        """Raise InputError unless the analysis can name the reactants and the products."""
+        check_names(setup.settings, [*self.reactants, *self.products])
 
     def __call__(self, result: Result) -> bool:
         if self._first is None and any(part.maybe(self.reactants) for part in parts_of(result)):

@@ -208,7 +208,7 @@ class Steering:
         # Only the start document has all the metadata that can change the profile.
         tables = self._frames.start.get("phasewatch")
         if self._condition is not None:
-            check_condition(self._analysis, self._condition, tables)
+            check_condition(self._analysis, self._condition, self._devices, tables)
         self._rolling = self._analysis.profile.analysis(tables).background.rolling
         self._frames.replay = False
         self._pauses = self._frames.pauses
