@@ -3,26 +3,29 @@
 import ipaddress
 import threading
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
-from cachetools import LRUCache
+import anyio
+from anyio import to_thread
 from fastapi import BackgroundTasks, FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from plotly.io.json import to_json_plotly
 
 from ..analysis import InputError
-from ..storage.runs import StoredRun, TiledError, list_runs, open_run
+from ..storage.runs import StoredRun, TiledError
+from ._source import Source
 from ._spread import map_view
 from ._status import run_status
 from ._views import frame_view, series_view, timeline_of
 
 STATIC = Path(__file__).parent / "static"
-_JSON = "application/json"
-_MOST_OPEN = 6
+PATIENCE = 15.0
+"""Seconds that a request waits for Tiled."""
 _MOST_LISTED = 200
 _HEADERS = {
     # Plotly styles its drawings inline, and hands heatmaps to the browser as data addresses.
@@ -35,35 +38,19 @@ _HEADERS = {
 _PAIR = Query(min_length=2, max_length=2)
 
 
-class _OpenRuns:
-    """The runs looked at last, so that stepping through frames reads no table twice."""
-
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self._runs: LRUCache[str, StoredRun] = LRUCache(_MOST_OPEN)
-        self._lock = threading.Lock()
-
-    def __contains__(self, uid: str) -> bool:
-        return uid in self._runs
-
-    def get(self, uid: str, frames: int | None = None) -> StoredRun:
-        """With at least so many frames; or, if that is not given, as it stands now."""
-        with self._lock:
-            run = self._runs.get(uid)
-        if run is None:
-            run = open_run(self._client, uid)
-        elif frames is None or len(run) < frames:
-            run = run.again()
-        with self._lock:
-            self._runs[uid] = run
-        return run
-
-
-def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
-    """The page for a Tiled client. It answers to addresses, to localhost and to `hosts`."""
+def build_app(source: Source, hosts: Collection[str] = ()) -> FastAPI:
+    """The page. It answers to addresses, to localhost and to `hosts`."""
     app = FastAPI(openapi_url=None)
-    runs, names = _OpenRuns(client), {"localhost", *map(str.lower, hosts)}
-    frame_json, series_json = _shared(_placed_frame), _shared(series_view)
+    names = {"localhost", *map(str.lower, hosts)}
+    frame_json = _shared(_placed_frame)
+    series_json = _shared(series_view)
+
+    async def reply(read: Callable[[], str]) -> Response:
+        """Tiled's client would wait minutes for a server that hangs."""
+        with anyio.move_on_after(PATIENCE):
+            content = await to_thread.run_sync(source.attempt, read, abandon_on_cancel=True)
+            return Response(content, media_type="application/json")
+        return JSONResponse({"error": source.slow}, 504)
 
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -79,44 +66,56 @@ def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
         return JSONResponse({"error": str(error)}, 502 if isinstance(error, TiledError) else 400)
 
     @app.get("/api/runs")
-    def listing(
+    async def listing(
         text: str = "", limit: Annotated[int, Query(ge=1, le=_MOST_LISTED)] = 1
     ) -> Response:
-        return _json(list_runs(client, limit, text))
+        return await reply(lambda: _json(source.listing(limit, text)))
 
     @app.get("/api/status")
-    def status(run: str, later: BackgroundTasks) -> Response:
-        first_look, stored = run not in runs, runs.get(run)
-        if first_look and len(stored):  # These will be asked for once the browser has plotly.
-            later.add_task(frame_json, stored, len(stored) - 1, "auto", False)
-            later.add_task(series_json, stored, "auto", "auto", "auto", (), ())
-        return _json(run_status(stored))
+    async def status(run: str, later: BackgroundTasks) -> Response:
+        def read() -> str:
+            first_look = run not in source
+            stored = source.run(run)
+            if first_look and len(stored):
+                later.add_task(prepare, stored)
+            return _json(run_status(stored))
+
+        return await reply(read)
+
+    def prepare(run: StoredRun) -> None:
+        """These will be asked for once the browser has plotly."""
+        with suppress(InputError):
+            frame_json(run, len(run) - 1, "auto", False, True)
+            series_json(run, "auto", "auto", "auto", (), (), None)
 
     @app.get("/api/frame")
-    def frame(run: str, frame: int, against: str = "auto", caked: bool = False) -> Response:
-        return Response(
-            frame_json(runs.get(run, frame + 1), frame, against, caked), media_type=_JSON
-        )
+    async def frame(
+        run: str, frame: int, against: str = "auto", caked: bool = False, parts: bool = True
+    ) -> Response:
+        choices = frame, against, caked, parts
+        return await reply(lambda: frame_json(source.run(run, frame + 1), *choices))
 
     @app.get("/api/nearest")
-    def nearest(run: str, at: float, against: str = "auto") -> int:
-        return timeline_of(runs.get(run, 1), against).frame_at(at)
+    async def nearest(run: str, at: float, against: str = "auto") -> Response:
+        return await reply(lambda: _json(timeline_of(source.run(run, 1), against).frame_at(at)))
 
     @app.get("/api/series")
-    def series(
+    async def series(
         run: str,
         against: str = "auto",
         curve: str = "auto",
         shares: str = "auto",
         span: Annotated[list[int] | None, _PAIR] = None,
         band: Annotated[list[float] | None, _PAIR] = None,
+        panels: str | None = None,
     ) -> Response:
-        choices = against, curve, shares, tuple(span or ()), tuple(band or ())
-        return Response(series_json(runs.get(run, 1), *choices), media_type=_JSON)
+        keys = None if panels is None else tuple(panels.split(","))
+        choices = against, curve, shares, tuple(span or ()), tuple(band or ()), keys
+        return await reply(lambda: series_json(source.run(run, 1), *choices))
 
     @app.get("/api/maps")
-    def maps(run: str, frame: int | None = None) -> Response:
-        return _json(map_view(runs.get(run, 1), frame))
+    async def maps(run: str, frame: int | None = None) -> Response:
+        return await reply(lambda: _json(map_view(source.run(run, 1), frame)))
 
     @app.get("/plotly.min.js")
     def library() -> Response:
@@ -126,14 +125,17 @@ def build_app(client: Any, hosts: Collection[str] = ()) -> FastAPI:
     return app
 
 
-def _placed_frame(run: StoredRun, frame: int, against: str, caked: bool) -> dict[str, Any]:
+def _placed_frame(
+    run: StoredRun, frame: int, against: str, caked: bool, parts: bool
+) -> dict[str, Any]:
     at = float(timeline_of(run, against).at(frame))
-    return frame_view(run, frame, caked) | {"at": at}
+    return frame_view(run, frame, caked, parts) | {"at": at}
 
 
 def _shared(view: Callable[..., Any]) -> Callable[..., Any]:
     """A view as JSON, made once however many browsers follow the run."""
-    lock, cached = threading.Lock(), lru_cache(4)(lambda *args: to_json_plotly(view(*args)))
+    lock = threading.Lock()
+    cached = lru_cache(4)(lambda *args: _json(view(*args)))
 
     def answer(*args: Any) -> Any:
         with lock:
@@ -142,8 +144,8 @@ def _shared(view: Callable[..., Any]) -> Callable[..., Any]:
     return answer
 
 
-def _json(value: Any) -> Response:
-    return Response(to_json_plotly(value), media_type=_JSON)
+def _json(value: Any) -> str:
+    return str(to_json_plotly(value))
 
 
 def _is_ours(header: str, names: Collection[str]) -> bool:

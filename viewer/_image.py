@@ -20,6 +20,7 @@ def heatmap(
     title: str,
     ticks: dict[float, float],
     scale: str = SCALE,
+    hover: str = "%{x:.5~g}, %{y:.4~g}",
     **bar: object,
 ) -> Spec:
     """`levels` is rows × columns, 0 where missing, else 1 to 255. `ticks` maps levels to values.
@@ -39,9 +40,9 @@ def heatmap(
         "zmin": 0,
         "zmax": 255,
         "colorscale": [[0, MISSING], [0.5 / 255, MISSING], *colours],
-        "hovertemplate": "%{x:.5~g}, %{y:.4~g}<extra></extra>",
+        "hovertemplate": f"{hover}<extra></extra>",
         "colorbar": {
-            "title": {"text": title, "side": "right"},
+            "title": {"text": title, "side": "right", "font": {"size": 12}},
             "tickvals": list(ticks),
             "ticktext": [f"{float(f'{value:.2g}'):g}" for value in ticks.values()],
             "thickness": 9,

@@ -1,7 +1,7 @@
 """A run as one HTML file that needs no server and no network."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -33,7 +33,19 @@ def save_figure(
     figure: Any, path: str | os.PathLike[str], title: str = "", *, overwrite: bool = False
 ) -> Path:
     """Write one plotly figure as a page like a report's."""
-    return _save(title or Path(path).stem, [_figure("", figure) | {"tall": True}], path, overwrite)
+    return save_figures({"": figure}, path, title, overwrite=overwrite)
+
+
+def save_figures(
+    figures: Mapping[str, Any],
+    path: str | os.PathLike[str],
+    title: str = "",
+    *,
+    overwrite: bool = False,
+) -> Path:
+    """Write plotly figures, each under its heading, as one page like a report's."""
+    parts = [_figure(heading, figure) | {"tall": True} for heading, figure in figures.items()]
+    return _save(title or Path(path).stem, parts, path, overwrite)
 
 
 def _save(title: str, parts: list[_Part], path: str | os.PathLike[str], overwrite: bool) -> Path:
@@ -52,8 +64,9 @@ def _parts(run: StoredRun) -> Iterator[_Part]:
     yield _table("Run", (), _facts(run, status))
     if not len(run):
         return
-    for kind, figure in map_view(run)["figures"].items():
-        yield _figure(f"{kind.capitalize()} map", figure) | {"tall": True}
+    maps = map_view(run)
+    for key, figure in maps["figures"].items():
+        yield _figure(maps.get("titles", {}).get(key, key), figure) | {"tall": True}
     figures = series_view(run)["figures"]
     if "series" in figures:
         yield _figure("Series", figures["series"]) | {"tall": True}
@@ -80,7 +93,7 @@ def _facts(run: StoredRun, status: dict[str, Any]) -> list[tuple[str, Any]]:
         "Plan": start.get("plan_name"),
         "Detector": start.get("detector"),
         "Frames": f"{len(run)}{bad}",
-        "Ended": status["ended"] or "not yet",
+        "Ended": ": ".join(filter(None, [status["ended"] or "not yet", status["reason"]])),
         "Wavelength": settings.get("wavelength") and f"{settings['wavelength']:.6g} Å",
         "Raw run": start["raw_uid"],
         "Results run": start["uid"],
@@ -95,23 +108,31 @@ def _frame(view: dict[str, Any]) -> Iterator[_Part]:
     rows = [
         (
             f["formula"],
-            f["name"],
-            f"{f['share']:.1%} {f['of']}" if f["share"] >= 0 else "",
+            " or ".join([f["name"], *f["alternatives"]]),
+            _share(f),
             f["cell"],
+            f["size"],
         )
         for f in view["found"]
     ]
-    rows += [
-        (f"unknown {kind}", "", "", "") for kind in ("phase", "cluster") if view[f"unknown_{kind}"]
-    ]
-    if rows:
-        yield _table(f"{name}: in the beam", ("Formula", "Name", "Share", "Cell"), rows)
+    notes = view["unknown"] + [f"Near miss: {miss}" for miss in view["near_misses"]]
+    notes += view["values"]
+    if rows or notes:
+        columns = ("Formula", "Name", "Share", "Cell", "Size")
+        yield _table(f"{name}: in the beam", columns, rows) | {"notes": notes}
     for key, title, measure in [("pattern", "pattern", "rwp"), ("pdf", "G(r)", "rw")]:
         if key in view["figures"]:
             quality = f" ({measure.capitalize()} {view[measure]:.3f})" if view[measure] >= 0 else ""
             yield _figure(f"{name}: {title}{quality}", view["figures"][key])
     if view["model"] and view["model"]["found"]:
         yield {"title": f"{name}: {view['model']['name']}", "model": to_json_plotly(view["model"])}
+
+
+def _share(found: dict[str, Any]) -> str:
+    if not found["share"] >= 0:
+        return ""
+    sigma = f" ± {100 * found['sigma']:.1f}" if found["sigma"] > 0 else ""
+    return f"{100 * found['share']:.1f}{sigma}% {found['of']}"
 
 
 def _figure(title: str, figure: Any) -> _Part:

@@ -12,8 +12,8 @@ import uvicorn
 from plotly.io.json import to_json_plotly
 
 from ..analysis import InputError
-from ..storage.runs import list_runs, open_run
 from ._app import build_app
+from ._source import Source
 from ._views import frame_view, series_view
 
 
@@ -21,9 +21,18 @@ from ._views import frame_view, series_view
 def serve(
     client: Any, host: str = "127.0.0.1", port: int = 0, allowed_hosts: Collection[str] = ()
 ) -> Iterator[str]:
-    """Serve the page for a Tiled client on a thread, and give its address. Port 0 is a free one.
+    """Serve the page from a thread, and give its address.
 
-    The page has no login: whoever can reach `host` can read every result that the client can.
+    Parameters
+    ----------
+    client
+        A Tiled client, or the `Path` of a results folder, which need not exist yet.
+    host
+        Where to listen. The page has no login: whoever can reach it can read every result.
+    port
+        0 takes a free one.
+    allowed_hosts
+        Other names to answer to, such as a proxy's.
     """
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -34,7 +43,8 @@ def serve(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     address = ipaddress.ip_address(listener.getsockname()[0])
     own = () if address.is_loopback else (socket.gethostname(), socket.getfqdn())
-    app = build_app(client, [host, *own, *allowed_hosts])
+    source = Source(client)
+    app = build_app(source, [host, *own, *allowed_hosts])
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -50,19 +60,21 @@ def serve(
     thread.start()
     shown = socket.gethostname() if address.is_unspecified else f"[{host}]" if ":" in host else host
     try:
-        _warm_up(client)
+        source.start()
+        for module in ("sklearn.decomposition", "pyFAI.integrator.azimuthal"):
+            importlib.import_module(module)
+        threading.Thread(target=_warm_up, args=(source,), daemon=True).start()
         yield f"http://{shown}:{listener.getsockname()[1]}/"
     finally:
         server.should_exit = True
         thread.join()
         listener.close()
+        source.close()
 
 
-def _warm_up(client: Any) -> None:
+def _warm_up(source: Source) -> None:
     """Load, here and in Tiled, what would otherwise keep the first visitor waiting for seconds."""
-    for module in ("sklearn.decomposition", "pyFAI.integrator.azimuthal"):
-        importlib.import_module(module)
-    with suppress(InputError):
-        for newest in list_runs(client, 1):
-            run = open_run(client, newest["uid"])
-            to_json_plotly([frame_view(run, 0), series_view(run, span=(0, 1))])
+    with suppress(Exception):  # A visitor's own request will say what is wrong.
+        for newest in source.listing(1):
+            run = source.run(newest["uid"])
+            to_json_plotly([frame_view(run, len(run) - 1), series_view(run)])

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..storage.runs import StoredRun
-from ._series import describe_change, short_labels
+from ._names import labels_of
+from ._series import describe_change
 
-_RECENT = 20  # frames that give the rate
+_RECENT = 20  # frames that give the rate, with all others of the last seconds
+_RECENT_SECONDS = 5.0
 _MOST_LISTED = 200
 
 
@@ -23,6 +25,7 @@ def run_status(run: StoredRun) -> dict[str, Any]:
         "scan_id": run.start.get("scan_id"),
         "detector": run.start.get("detector"),
         "ended": run.stop and run.stop.get("exit_status", "success"),
+        "reason": str((run.stop or {}).get("reason") or ""),
         "frames": len(run),
         "decisions": len(run.table("decisions")),
         "bad": {},
@@ -42,12 +45,15 @@ def run_status(run: StoredRun) -> dict[str, Any]:
     }
     if primary.empty:
         return status
-    times = primary["time"].to_numpy()[-_RECENT:]
+    # A replay's frames keep the dates of their files. Older runs have only those.
+    analysed = primary["analysed"].fillna(primary["time"] + primary["lag"].fillna(0)).to_numpy()
+    times = analysed[-max(_RECENT, np.sum(analysed > analysed[-1] - _RECENT_SECONDS)) :]
     bad = primary.loc[primary["status"] != "ok"]
     return status | {
         "rate": (len(times) - 1) / np.ptp(times) if np.ptp(times) else None,
         "lag": primary["lag"].iloc[-1],
-        "silence": max(time.time() - times[-1] - primary["lag"].iloc[-1], 0),
+        "silence": max(time.time() - times[-1], 0),
+        "newest": primary.iloc[-1][["status", "reason"]].to_dict(),
         "bad": bad["status"].value_counts().to_dict(),
         "bad_frames": bad[["frame", "status", "reason"]].tail(_MOST_LISTED).to_dict("records"),
     }
@@ -56,9 +62,3 @@ def run_status(run: StoredRun) -> dict[str, Any]:
 def temperature_text(value: float, run: StoredRun) -> str:
     """With its unit; empty if it was not read."""
     return f"{round(value, 1):g} {run.temperature_unit}".strip() if np.isfinite(value) else ""
-
-
-def labels_of(run: StoredRun) -> dict[str, str]:
-    """What to call each of a run's phases."""
-    rows = [row for row in run.table("structures").to_dict("records") if row["kind"] == "phase"]
-    return short_labels([row["name"] for row in rows], [row["formula"] for row in rows])

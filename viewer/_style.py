@@ -10,10 +10,10 @@ from typing import Any
 
 Spec = dict[str, Any]
 
-# Okabe and Ito's colours, then Paul Tol's muted ones: both sets are safe for colour-blind readers.
+# Okabe and Ito's colours, and Paul Tol's muted ones: both sets are safe for colour-blind readers.
 COLOURS = (
-    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"),
-    *("#332288", "#999933", "#882255", "#44AA99", "#DDCC77", "#AA4499"),
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#882255"),
+    *("#332288", "#999933", "#D55E00", "#44AA99", "#DDCC77", "#AA4499"),
 )
 INK = "#1F2933"
 MUTED = "#7B8794"
@@ -32,6 +32,11 @@ def palette(names: Iterable[str]) -> dict[str, str]:
     return {name: colour(index) for index, name in enumerate(dict.fromkeys(names))}
 
 
+def unit_symbol(unit: str) -> str:
+    """A column's unit, which is spelt as in pint, as a scientist writes it."""
+    return "" if unit == "1" else unit.replace("1/angstrom", "Å⁻¹").replace("angstrom", "Å")
+
+
 def text(value: object) -> str:
     """A user's text, safe from plotly's HTML tags and `%{...}` templates."""
     return html.escape(str(value), quote=False).replace("%{", "&#37;{")
@@ -40,7 +45,7 @@ def text(value: object) -> str:
 def axis(title: str = "", **options: Any) -> Spec:
     """A labelled Cartesian axis."""
     return {
-        "title": {"text": title, "standoff": 6},
+        "title": {"text": title, "standoff": 6, "font": {"size": 12}},
         "gridcolor": GRID,
         "linecolor": MUTED,
         "showline": True,

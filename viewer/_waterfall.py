@@ -16,17 +16,22 @@ def waterfall(
     span: list[float],
     signed: bool,
     /,
+    good: np.ndarray | None = None,
+    hover: str = "%{x:.5~g}",
     **bar: object,
 ) -> Spec:
-    """Frames × points, at `positions` within `span`. Colour is √intensity, or G(r) if `signed`."""
-    # An even grid lets the browser draw one image, where an uneven one is drawn cell by cell.
-    columns = np.linspace(span[0], span[1], 2 * SIZE + 1)[1::2]
+    """Frames × points, at `positions` within `span`. Colour is √intensity, or G(r) if `signed`.
+
+    The frames that are `good` set the scale, if there are any.
+    """
+    columns = columns_in(span)
     nearest = np.abs(columns[:, None] - positions).argmin(axis=1)
     rows = np.linspace(x[0], x[-1], min(SIZE, len(x)))
     starts = np.minimum(np.searchsorted(x, rows - (rows[1] - rows[0]) / 2), len(x) - 1)
     # The greatest value of each stretch, so that no sharp peak falls between two rows.
     image = curves[:, starts] if signed else np.fmax.reduceat(curves, starts, axis=1)
-    known = image[np.isfinite(image)]
+    trusted = image[good] if good is not None and good.any() else image
+    known = trusted[np.isfinite(trusted)]
     low, high = (
         np.percentile(known[:: len(known) // 20_000 + 1], [3, 99.8]) if known.size else (0, 1)
     )
@@ -37,7 +42,7 @@ def waterfall(
     shade = np.clip((image - low) / (high - low or 1), 0, 1) ** (1 / power)
     levels = np.nan_to_num(1.5 + 254 * shade).astype(np.uint8)
     ticks = {1 + 254 * at: float(low + (high - low) * at**power) for at in (0, 0.5, 1)}
-    title, scale = ("G (Å⁻²)", "RdBu_r") if signed else ("Intensity (counts)", SCALE)
+    title, scale = ("G (Å⁻²)", "RdBu_r") if signed else ("I (counts)", SCALE)
     return heatmap(
         levels[nearest].T,
         columns[[0, -1]].tolist(),
@@ -45,8 +50,14 @@ def waterfall(
         title=title,
         ticks=ticks,
         scale=scale,
+        hover=f"{hover}, %{{y:.4~g}} {'Å' if signed else 'Å⁻¹'}",
         **bar,
     )
+
+
+def columns_in(span: list[float]) -> np.ndarray:
+    """An even grid lets the browser draw one image, where an uneven one is drawn cell by cell."""
+    return np.linspace(span[0], span[1], 2 * SIZE + 1)[1::2]
 
 
 def telling_range(x: np.ndarray, curves: np.ndarray) -> tuple[float, float]:

@@ -1,16 +1,20 @@
 """The live page for a store."""
 
+import logging
 import os
 import signal
 import sys
 import threading
 import webbrowser
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from .. import viewer
+from ..analysis import InputError
 from ..storage import open_store
+
+log = logging.getLogger("phasewatch")
 
 
 def view(
@@ -24,11 +28,28 @@ def view(
 ) -> None:
     """Serve the page for a results folder or a Tiled address until Ctrl-C.
 
-    `ready` is given the page's address.
+    Parameters
+    ----------
+    store
+        A folder is waited for if it holds no results yet.
+    host, port, allowed_hosts
+        As in `viewer.serve`.
+    browser
+        Whether to open the page in one.
+    ready
+        Is given the page's address.
     """
+    if "://" in str(store):
+        results = open_store(store)
+    elif Path(store).is_file():
+        raise InputError(f"{store} is a file; name the results folder, which has catalog.db")
+    else:
+        results = nullcontext(Path(store))
+        if not Path(store, "catalog.db").exists():
+            log.warning("%s holds no results yet; the page waits for them", Path(store).resolve())
     with (
         suppress(KeyboardInterrupt),
-        open_store(store, meanwhile=lambda: viewer.serve) as client,
+        results as client,
         viewer.serve(client, host, port, allowed_hosts) as url,
     ):
         ready(url)

@@ -1,4 +1,5 @@
 import base64
+from dataclasses import replace
 
 import numpy as np
 import plotly.graph_objects as go
@@ -7,13 +8,14 @@ from phasewatch import simulators as sim
 from phasewatch.analysis import InputError, Integrator
 from phasewatch.analysis.reduction import geometry_record, load_geometry
 from phasewatch.storage.runs import StoredRun, read_results
-from phasewatch.viewer import plot_results, save_figure
+from phasewatch.viewer import plot_results, save_figure, save_report
 from phasewatch.viewer._detector import frame_figure
+from phasewatch.viewer._findings import with_sigma
 from phasewatch.viewer._timeline import Timeline
 from phasewatch.viewer._views import frame_view, series_view
 from phasewatch.viewer._waterfall import waterfall
 
-from tests.viewer.stored import CELLS, oxidation, store_run
+from tests.viewer.stored import CELLS, crowded, oxidation, store_run
 
 
 def picture(trace):
@@ -87,3 +89,70 @@ def test_caking_opens_no_file_that_a_run_names(tmp_path):
     record["detector_config"]["splineFile"] = str(tmp_path / "distortion.spline")
     figure = frame_figure(np.ones((64, 64)), 0, 1, {"geometry": record}, caked=True)
     assert "Not caked" in go.Figure(figure).layout.title.text
+
+
+def test_any_selection_of_the_results_is_drawn_as_the_whole_run_has_it(client):
+    def line(figure):
+        oxide = next(trace for trace in figure.data if trace.name == "NiO")
+        return {x: y for x, y in zip(oxide.x, oxide.y, strict=True) if np.isfinite(y)}
+
+    store_run(client, (replace(r, reason="odd" * (12 <= r.frame < 16)) for r in oxidation(30)))
+    results = read_results(client)
+    whole = plot_results(results)
+    for same in (
+        results.isel(frame=slice(None, None, -1)),
+        results.isel(q=slice(None, None, -1)),
+        results.isel(frame=np.random.default_rng(0).permutation(30)),
+        results.where(results["status"] == "ok", drop=True),
+        results.where(results["q"] > 0, drop=True),
+    ):
+        figure = plot_results(same)
+        assert line(figure) == line(whole) and figure.data[0].z == whole.data[0].z
+        assert figure.layout.shapes == whole.layout.shapes
+    assert line(plot_results(results.sel(phase="NiO_test"))) == line(whole)
+
+    for drop in (True, False):
+        gapped = plot_results(results.where(results["reason"] == "", drop=drop))
+        assert line(gapped) == {x: y for x, y in line(whole).items() if not 420 <= x < 460}
+        grey = ~picture(gapped.data[0].to_plotly_json()).any(axis=0)
+        assert grey.mean() == pytest.approx(4 / 30, abs=0.005)
+        assert "bad frame" not in [trace.name for trace in gapped.data]
+    stage = plot_results(results, panels=["stage_x"]).data
+    assert next(trace for trace in stage if trace.name == "stage_x").y[4] == 2
+
+
+def test_a_zoom_into_a_thinned_run_keeps_its_numbers_and_survives_failed_frames(client):
+    def failed(result):
+        return replace(result, status="failed", pattern=None, phases=None)
+
+    results = (failed(r) if 100 <= r.frame < 110 else r for r in oxidation(520, preview=8))
+    run = StoredRun(client[store_run(client, results)])
+
+    def first_line(span):
+        figure = series_view(run, "frame", shares="components", span=span)["figures"]["series"]
+        return dict(zip(figure["data"][1]["x"], figure["data"][1]["y"], strict=True))
+
+    whole, part = first_line(()), first_line((250, 260))
+    assert len(part) == 11 and part[251] == pytest.approx(whole[251])
+    assert np.isnan(list(first_line((102, 107)).values())).all()
+
+
+def test_the_report_keeps_uncertainties_alternatives_and_near_misses(client, tmp_path):
+    report = save_report(client[store_run(client, crowded(3))], tmp_path / "report.html")
+    text = report.read_text()
+    for said in (
+        "31.2 ± 0.4% by weight",
+        "a 3.0000(4) Å",
+        "200(12) Å",
+        "or YMnO3_Pnma",
+        "KCl (3.2%",
+    ):
+        assert said in text
+
+
+@pytest.mark.parametrize(
+    ("sigma", "text"),
+    [(4e-4, "3.5238(4)"), (1.2e-3, "3.5238(12)"), (2.1e-3, "3.524(2)"), (np.nan, "3.5238")],
+)
+def test_uncertainties_are_written_as_in_a_cif(sigma, text):
+    assert with_sigma(3.52381, sigma, 4) == text

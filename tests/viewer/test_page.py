@@ -11,32 +11,11 @@ from phasewatch import agents
 from phasewatch import simulators as sim
 from phasewatch.viewer import save_report, serve
 
-from tests.viewer.browsing import CHROMIUM, chromium, new_page, wait_for_frame
+from tests.viewer.browsing import click_at, wait_for_frame
 from tests.viewer.stored import oxidation, store_run
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=40_000)
 HOSTILE = "<script>window.ran=1</script><img src=x onerror='window.ran=1'>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """A page that must end with no errors in its console."""
-    page = new_page(browser)
-    page.set_default_timeout(40_000)
-    page.errors = []
-    page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
-    page.on("pageerror", lambda error: page.errors.append(str(error)))
-    yield page
-    page.close()
-    assert page.errors == []
 
 
 def in_thread(plan, analysis, **md):
@@ -55,20 +34,6 @@ def in_thread(plan, analysis, **md):
 def on_container(live, client, tiled_url, tmp_path, name):
     url = f"{tiled_url}/api/v1/metadata/{client.item['id']}"
     return live(name, store={"url": url, "folder": tmp_path})
-
-
-def click_at(page, plot, x, y):
-    place = page.evaluate(
-        """([id, x, y]) => {
-            const plot = document.getElementById(id), box = plot.getBoundingClientRect();
-            const {xaxis, yaxis} = plot._fullLayout;
-            return [box.x + xaxis._offset + xaxis.d2p(x), box.y + yaxis._offset + yaxis.d2p(y)];
-        }""",
-        [plot, x, y],
-    )
-    page.mouse.move(*place)
-    page.wait_for_selector(f"#{plot} .hovertext")
-    page.mouse.click(*place)
 
 
 def test_it_follows_a_running_scan_and_survives_a_restart_of_its_server(

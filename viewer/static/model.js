@@ -18,6 +18,7 @@ class ClusterModel {
       event.preventDefault();
       this.rotate(...by[event.key]);
     };
+    darkMode.addEventListener("change", () => this.draw());
     new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
@@ -56,7 +57,7 @@ class ClusterModel {
     pen.font = "12px sans-serif";
     Object.entries(model.colours).forEach(([symbol, colour], i) => {
       ClusterModel.ball(pen, { x: 7 + 42 * i, y: height - 7, radius: 5, colour });
-      pen.fillStyle = "#1f2933";
+      pen.fillStyle = getComputedStyle(canvas).color;
       pen.fillText(symbol, 16 + 42 * i, height - 3);
     });
   }

@@ -1,12 +1,7 @@
 // Draws the figures that the server builds.
 import { $ } from "./panels.js";
 
-const CONFIG = {
-  displaylogo: false,
-  showTips: false,
-  modeBarButtons: [["toImage", "zoom2d", "pan2d", "autoScale2d"]],
-  toImageButtonOptions: { scale: 2 },
-};
+const DOUBLE_CLICK_MS = 400;
 
 // Plotly takes a while to load, so the page asks for its data in the meantime.
 const loaded = new Promise((onload, reject) => {
@@ -29,21 +24,36 @@ export function showCard(id, shown) {
 }
 
 // The user's zoom lasts for as long as `revision` stays the same.
-export async function draw(id, figure, revision, handlers = {}) {
+export async function draw(id, figure, { revision, name, onClick, onDoubleClick, onZoom } = {}) {
   await loaded;
   const plot = $(id);
   if (!figure) return plot.data && Plotly.purge(plot);
   const fresh = !plot.data;
   showCard(id, true);
+  plot.fileName = `${name} ${id}`;
   if (fresh) plot.drawnAt = `${plot.clientWidth} ${plot.clientHeight}`;
-  const layout = { ...figure.layout, uirevision: revision, width: undefined, height: undefined };
-  await Plotly.react(plot, figure.data, layout, {
-    ...CONFIG,
-    ...(handlers.plotly_doubleclick && { doubleClick: false }),
-  });
+  const config = { doubleClickDelay: DOUBLE_CLICK_MS, ...(onDoubleClick && { doubleClick: false }) };
+  await showFigure(plot, { ...figure, layout: { ...figure.layout, uirevision: revision } }, config);
   if (!fresh) return;
   resized.observe(plot);
-  for (const [name, handler] of Object.entries(handlers)) plot.on(name, handler);
+  if (onClick) listenForClicks(plot, onClick, onDoubleClick);
+  if (onZoom) plot.on("plotly_relayout", onZoom);
+}
+
+// Plotly reports both halves of a double click as clicks too.
+function listenForClicks(plot, onClick, onDoubleClick) {
+  let pending;
+  let doubleClicked = -Infinity;
+  plot.on("plotly_click", ({ points: [point] }) => {
+    clearTimeout(pending);
+    if (performance.now() - doubleClicked > DOUBLE_CLICK_MS)
+      pending = setTimeout(onClick, DOUBLE_CLICK_MS, point);
+  });
+  plot.on("plotly_doubleclick", () => {
+    clearTimeout(pending);
+    doubleClicked = performance.now();
+    onDoubleClick?.();
+  });
 }
 
 // A line through the series at the frame on show.
@@ -51,4 +61,10 @@ export function withCursor(shapes, at) {
   const cursor = { name: "cursor", type: "line", yref: "paper", x0: at, x1: at, y0: 0, y1: 0.96 };
   const others = shapes.filter((shape) => shape.name !== "cursor");
   return at == null ? others : [...others, { ...cursor, line: { color: "#9AA5B1", width: 2.5 } }];
+}
+
+export async function moveCursor(plot, at) {
+  const shapes = plot.layout?.shapes ?? [];
+  if (plot.data && (at !== null || shapes.some((shape) => shape.name === "cursor")))
+    await Plotly.relayout(plot, { shapes: withCursor(shapes, at) });
 }
