@@ -22,6 +22,9 @@ def print_built(built: "Built", as_json: bool) -> None:
             typer.echo(f"warning: {sentence}", err=True)
         if more := len(sentences[_SHOWN:]):
             typer.echo(f"warning: {more:,} more are in {built.folder / name}.log.", err=True)
+    if built.merged:
+        where = built.folder / "merged.log"
+        typer.echo(f"{built.merged:,} entries share a phase with others; see {where}.", err=True)
     summary = {
         "library": str(built.folder),
         "phases": built.phases,

@@ -17,7 +17,8 @@ from ._merge import Compound, merge
 from ._sources import Found, cifs_in, files_under
 
 MAX_ENTRIES = 600_000
-UNREADABLE, DOUBTFUL, SAVED = "unreadable.log", "doubtful.log", ".entries"
+UNREADABLE, DOUBTFUL, MERGED = "unreadable.log", "doubtful.log", "merged.log"
+SAVED = ".entries"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Built:
     """A sentence for each file that was left out, as in the folder's `unreadable.log`."""
     doubtful: tuple[str, ...]
     """One for each that was used though it contradicts itself, as in `doubtful.log`."""
+    merged: int
+    """How many entries share their phase with others; `merged.log` lists them."""
 
 
 def build_library(
@@ -52,10 +55,9 @@ def build_library(
     output = Path(output).expanduser()
     files = [path for source in sources for path in files_under(Path(source).expanduser())]
     base = load_library(extend) if extend else None
-    _check_output(output, base)
     if not files:
         raise InputError(f"There is no CIF in {' or '.join(map(str, sources))}; check the path.")
-    output.mkdir(parents=True, exist_ok=True)
+    claim_folder(output, base)
 
     entries: list[Entry] = []
     unreadable: list[str] = []
@@ -79,22 +81,31 @@ def build_library(
         if len(phases) % 100 == 0 or len(phases) == len(compounds):
             progress("Choosing variants", len(phases), len(compounds))
 
-    for name, sentences in ((UNREADABLE, unreadable), (DOUBTFUL, doubtful)):
+    merged = [
+        f"{entry.name} is an entry of {phase.name}"
+        + ("." if entry.packed in phase.variants else ", whose other entries stand for it.")
+        for compound, phase in zip(compounds, phases, strict=True)
+        for entry in compound.members
+        if compound.members[1:] and entry.name != compound.name
+    ]
+    for name, sentences in ((UNREADABLE, unreadable), (DOUBTFUL, doubtful), (MERGED, merged)):
         (output / name).write_text("".join(f"{sentence}\n" for sentence in sentences), "utf-8")
     manifest: dict[str, Any] = {"phasewatch": version("phasewatch")}
     manifest["credits"] = dict(base.manifest.get("credits", {})) if base else {}
     manifest["credits"][", ".join(Path(source).name for source in sources)] = credits
     write_index(output / INDEX, phases, manifest)
-    return Built(output, len(phases), len(entries), tuple(unreadable), tuple(doubtful))
+    return Built(output, len(phases), len(entries), tuple(unreadable), tuple(doubtful), len(merged))
 
 
-def _check_output(output: Path, base: Library | None) -> None:
+def claim_folder(output: Path, base: Library | None) -> None:
+    """Make the folder of a library that extends `base`, unless it holds something else."""
     if base and base.folder and base.folder.resolve() == output.resolve():
         raise InputError(f"{output} is the library to extend; choose another folder for the new.")
     ours = (output / INDEX).exists() or (output / SAVED).exists()
     bundle = (output / "bundle.json").exists()
     if output.is_file() or bundle or (not ours and any(output.rglob("*.[cC][iI][fF]"))):
         raise InputError(f"{output} holds structures of its own; choose an empty folder.")
+    (output / SAVED).mkdir(parents=True, exist_ok=True)
 
 
 def _cores() -> int:

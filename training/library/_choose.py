@@ -88,16 +88,24 @@ def _variants(compound: Compound) -> list[Entry]:
 def _leader(members: list[Entry]) -> Entry:
     """Of the best standing and the purest, a modern one that the others bear out."""
     ideal = composition(members[0].formula)[0]
+    groups = Counter(crystal.powder_number(entry.space_group) for entry in members)
 
     def rank(entry: Entry) -> tuple[object, ...]:
         computed, remoteness = standing(entry)
         impurity = entry.impurity + (composition(entry.formula)[0] != ideal)
-        return computed, round(remoteness, 1), remoteness > 0, round(impurity / (2 * PURE))
+        conditions = computed, round(remoteness, 1), remoteness > 0
+        return (
+            *conditions,
+            -groups[crystal.powder_number(entry.space_group)],
+            round(impurity / (2 * PURE)),
+        )
 
     least = min(map(rank, members))
     best = [entry for entry in members if rank(entry) == least]
     if len(best) == 1:
         return best[0]
+    if best[0].computed:  # Most functionals make cells too large.
+        return min(best, key=lambda entry: entry.volume)
     care = np.array([_care(entry) for entry in best])
     volumes = np.log([entry.volume for entry in best])
     typical = np.median(volumes[care >= np.median(care)])
@@ -109,8 +117,6 @@ def _leader(members: list[Entry]) -> Entry:
 
 def _care(entry: Entry) -> int:
     """The decimal places of a measured cell, up to four, and one more for refined displacements."""
-    if entry.computed:
-        return 0
     places = max(
         len(f"{length:.4f}".rstrip("0").split(".")[1]) for length in entry.structure().cell[:3]
     )

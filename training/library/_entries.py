@@ -103,7 +103,6 @@ def read_batches(files: Iterable[Found], saved: Path, workers: int) -> Iterator[
 
     What is left there of other files is removed at the end.
     """
-    saved.mkdir(exist_ok=True)
     used = set()
     running: deque[Future[Path]] = deque()
     with ExitStack() as stack:

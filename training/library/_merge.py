@@ -14,9 +14,8 @@ from ._entries import Entry
 PURE = 0.01
 """The share of foreign atoms below which an entry is its end member."""
 _SAME_CELL = 0.02  # strain within which two measurements are of one cell
-_SAME_STRUCTURE = 0.92  # cosine of the amplitudes; unrelated ones on one lattice give 0.6 to 0.85
-_STRAIN = 0.1  # of a solid solution, a hot sample or a computed cell, in any direction
-_SOFT_STRAIN = 0.25  # between layers, or under pressure
+# The cosine of the amplitudes and the strain, between two solutions of one crystal:
+_DISPUTED, _DISPUTED_STRAIN = 0.98, 0.006
 _SOLID_SOLUTION = 0.1  # the share of the atoms in which two members of one phase may differ
 
 
@@ -131,12 +130,20 @@ def _belongs(entry: Entry, compound: Compound) -> bool:
     first = compound.members[0]
     if abs(entry.atoms - first.atoms) > 0.2 * first.atoms:
         return False
-    if crystal.powder_number(entry.space_group) != crystal.powder_number(first.space_group):
-        # A calculation must order hydrogen that is disordered, which lowers the symmetry.
-        ordered, other = sorted([entry, first], key=lambda e: e.space_group)
-        if not (ordered.computed and "H" in ordered.elements.split() and not other.computed):
-            return False
-    return _same_chemistry(entry, compound) and _same_structure(entry, first)
+    if not _same_chemistry(entry, compound):
+        return False
+    if crystal.powder_number(entry.space_group) == crystal.powder_number(first.space_group):
+        return _same_structure(entry, first)
+    # A calculation must order hydrogen that is disordered, which lowers the symmetry.
+    ordered, other = sorted([entry, first], key=lambda e: e.space_group)
+    if ordered.computed and "H" in ordered.elements.split() and not other.computed:
+        return _same_structure(entry, first)
+    # One mineral in a room, whose space group its determinations dispute.
+    if entry.mineral in compound.minerals and standing(entry) == standing(first) == (False, 0):
+        found = crystal.compare(lattice_of(first), lattice_of(entry))
+        if found and found.cosine > _DISPUTED:
+            return bool(abs(found.strains).max() < _DISPUTED_STRAIN)
+    return False
 
 
 def _same_chemistry(entry: Entry, compound: Compound) -> bool:
@@ -164,7 +171,7 @@ def _same_structure(entry: Entry, first: Entry) -> bool:
     found = crystal.compare(lattice_of(first), lattice_of(entry))
     if found is None:
         return False
-    if found.cosine < _SAME_STRUCTURE:
+    if not found.same_atoms:
         # Early work often had the cell right and atoms wrong. Only polytypes share a cell so well.
         lengths = np.sqrt(lattice_of(first).metric.diagonal())
         polytype = lengths.max() > 4 * lengths.min() and not entry.mineral
@@ -173,10 +180,9 @@ def _same_structure(entry: Entry, first: Entry) -> bool:
         return not doubtful and abs(found.strains).max() < _SAME_CELL
     pair = (entry, first)
     if any(e.pressure > 1 for e in pair):
-        return bool(np.ptp(found.strains) < _SOFT_STRAIN)
+        return True
     soft = any(e.computed for e in pair) and any(e.softness for e in pair)
-    _, middle, most = np.sort(abs(found.strains))
-    return bool(middle < _STRAIN and most < (_SOFT_STRAIN if soft else _STRAIN))
+    return found.is_one_structure(soft)
 
 
 def lattice_of(entry: Entry) -> crystal.Lattice:

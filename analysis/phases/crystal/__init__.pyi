@@ -1,6 +1,8 @@
 from ._bonds import is_volatile as is_volatile
 from ._cards import CARDS as CARDS
 from ._cards import TABLES as TABLES
+from ._cif import CELL_TAGS as CELL_TAGS
+from ._elements import NUMBERS as NUMBERS
 from ._end_member import end_member as end_member
 from ._end_member import lacks_hydrogen as lacks_hydrogen
 from ._formula import parse_formula as parse_formula
@@ -16,4 +18,5 @@ from ._reflections import Reflections as Reflections
 from ._reflections import reflections_of as reflections_of
 from ._structure import Sites as Sites
 from ._structure import Structure as Structure
+from ._structure import cell_of as cell_of
 from ._symmetry import symmetrised as symmetrised

@@ -57,7 +57,9 @@ def sites_of(block: gemmi.cif.Block, axes: np.ndarray, stated: Mapping[str, floa
     if not rows:
         raise ValueError("none of its sites is occupied")
     b = _displacements(block, axes, labels)[rows]
-    b = np.where((b > 0) & (b < 40), b, _usual_b(atomic_numbers(elements))).round(1)
+    b = np.where((b > 0) & (b < 40), np.maximum(b, 0.1), _usual_b(atomic_numbers(elements))).round(
+        1
+    )
     occupancy = occupancy[rows] * shares
     return Sites(np.array(names), np.array(elements), xyz[rows], occupancy, b, P1)
 
@@ -104,7 +106,7 @@ def _single(text: str, known: frozenset[str], cased: bool) -> tuple[tuple[str, f
         options.reverse()
     options = ["H" if option == "D" else option for option in options]
     options = [option for option in options if option in NUMBERS]
-    if options == ["W"] and "O" in known:
+    if pair == "W" and "O" in known:
         options.append("O")
     # Hydrogen is often left out of the formula.
     likely = [option for option in options if option in known or (known and option == "H")]

@@ -13,6 +13,7 @@ from ._elements import NUMBERS, SYMBOLS, WEIGHTS, atomic_numbers
 from ._formula import plain_formula
 from ._groups import Group, group_of, settings_named, short_symbol
 from ._structure import Sites
+from ._symmetry import found_number
 
 _OPERATIONS = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
 _HALL = ("_space_group_name_Hall", "_symmetry_space_group_name_Hall")
@@ -68,19 +69,35 @@ def read_with_symmetry(
         best = _likeliest(fitting, list(map(read, fitting)), axes)
     else:
         best = read(listed)
-        fitting = [group for group in fitting if group.text != listed.text]
+        others = [group for group in fitting if group.text != listed.text]
         # Operations rule, unless they are only some of the symbol's, or contradict the formula.
-        fewer = [group for group in fitting if len(group.operations) > len(listed.operations)]
-        for group in fitting if best.doubts else fewer:
-            with contextlib.suppress(ValueError):
-                other = read(group)
-                if other.rank < best.rank or (group in fewer and not other.doubts):
-                    best = other
-                    break
+        fewer = any(len(group.operations) > len(listed.operations) for group in others)
+        incomplete = fewer and found_number(best.sites, axes) not in _numbers(others)
+        if others and (incomplete or best.doubts):
+            try:
+                other = _likeliest(others, list(map(read, others)), axes)
+            except ValueError:
+                if incomplete and len(listed.operations) == 1 and not stated:
+                    raise
+            else:
+                best = other if other.rank < best.rank or (incomplete and not other.gross) else best
+        if best.sites.symmetry == listed.text and (incomplete or _contradicts(listed, named)):
+            doubt = f"its symmetry operations are not those of {_symbol(named[0])}"
+            best = replace(best, doubts=(*best.doubts, doubt))
     # One wrong statement is common in a sound file, above all in one that was edited by hand.
     if best.gross > 1:
         raise ValueError(" and ".join(best.doubts))
     return best
+
+
+def _contradicts(listed: Group, named: list[Group]) -> bool:
+    """Another setting of the named group does not, nor does P1 on either side."""
+    ours, theirs = _numbers([listed]) - {1}, _numbers(named) - {1}
+    return bool(ours and theirs and ours != theirs)
+
+
+def _numbers(groups: list[Group]) -> set[int]:
+    return {group.tabled.number for group in groups if group.tabled}
 
 
 def _likeliest(groups: list[Group], readings: list[Reading], axes: np.ndarray) -> Reading:

@@ -11,7 +11,9 @@ from ._structure import Structure
 
 _Q_MAX = 3.5  # Å⁻¹: further out, the atoms' small shifts matter more than their arrangement
 _FEWEST = 40  # reflections, for which a small cell goes further
-_STRAIN = 0.25  # the most that is looked for
+_SAME_ATOMS = 0.92  # unrelated arrangements on one lattice give cosines of 0.6 to 0.85
+_STRAIN = 0.1  # of a solid solution, a hot sample or a computed cell, in any direction
+_SOFT_STRAIN = 0.25  # of a computed cell between layers; no more is looked for
 
 
 class Likeness(NamedTuple):
@@ -21,6 +23,16 @@ class Likeness(NamedTuple):
     """Between the structure amplitudes, reflection by reflection."""
     strains: np.ndarray
     """The logarithms of the three principal stretches."""
+
+    @property
+    def same_atoms(self) -> bool:
+        """Whether the atoms are arranged alike, however large the strain."""
+        return self.cosine >= _SAME_ATOMS
+
+    def is_one_structure(self, soft: bool = False) -> bool:
+        """Whether substitution, heat or a calculation explains the rest; `soft` for layers."""
+        _, middle, most = np.sort(abs(self.strains))
+        return self.same_atoms and middle < _STRAIN and most < (_SOFT_STRAIN if soft else _STRAIN)
 
 
 class Lattice:
@@ -58,7 +70,7 @@ def compare(first: Lattice, second: Lattice) -> Likeness | None:
     # At one volume, the trace of a stretch's square is 3, and grows with any change of shape.
     shape = metrics.reshape(-1, 9) @ (unit.T @ unit).ravel() / scale
     near = np.argsort(shape)[:48]
-    near = near[shape[near] < 3 + 2 * _STRAIN**2]
+    near = near[shape[near] < 3 + 2 * _SOFT_STRAIN**2]
     if not len(near):
         return None
     ours, theirs = first.at(first.hkl), second.at(first.hkl @ inverses[near])

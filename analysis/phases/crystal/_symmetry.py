@@ -98,6 +98,12 @@ def conventional(sites: Sites, cell: np.ndarray) -> tuple[Sites, np.ndarray]:
     return reduced, cell_of(found.std_lattice.T).round(5)
 
 
+def found_number(sites: Sites, axes: np.ndarray) -> int:
+    """The number of the space group that the filled cell's atoms have."""
+    found = _search(axes, *_positions(sites, axes)[1:], _COMPUTED)
+    return 1 if found is None else found.number
+
+
 def lattice_rotations(cell: np.ndarray) -> np.ndarray:
     """The Laue group that a cell's shape alone would allow."""
     found = _search(axes_of(cell), np.zeros((1, 3)), [0], 1e-3)

@@ -31,14 +31,23 @@ def add_structures(phases: Phases, structures: Iterable[Structure]) -> tuple[Pha
             size += 1
         elif any(_same_entry(variant, structure) for variant in variants):
             continue
-        elif abs(change := _linear_size(structure) / _linear_size(variants[0]) - 1) > _SAME_CELL:
-            notes.append(
-                f"{structure.name} has the structure of {variants[0].name} with a cell "
-                f"{abs(change):.1%} {'larger' if change > 0 else 'smaller'}, "
-                "so it is kept as a second cell of that phase."
-            )
+        elif not (structure.computed and structure.source.startswith("mp-")):
+            notes += _second_cell(structure, variants[0])
         held[phase] = (*variants, structure)
     return Phases(phases.stored, held), notes
+
+
+def _second_cell(structure: Structure, leader: Structure) -> list[str]:
+    from ..crystal._likeness import Lattice, compare
+
+    found = compare(Lattice(leader), Lattice(structure))
+    change = np.expm1(max(found.strains, key=abs)) if found else 0
+    if abs(change) < _SAME_CELL:
+        return []
+    return [
+        f"{structure.name} has the structure of {leader.name} with a cell up to {abs(change):.1%} "
+        f"{'larger' if change > 0 else 'smaller'}, so it is kept as a second cell of that phase."
+    ]
 
 
 def _same_entry(a: Structure, b: Structure) -> bool:
@@ -50,9 +59,21 @@ def _linear_size(structure: Structure) -> float:
 
 
 def _same_phase(a: Structure, b: Structure) -> bool:
-    """One space group, and the same strong reflections to within a few percent."""
+    """Of a leading structure and a later one, which have one formula."""
     if a.space_group != b.space_group or not (a.weighable and b.weighable):
         return False
+    if _same_pattern(a, b):
+        return True
+    if a.computed or not b.computed:
+        return False
+    from ..crystal._likeness import Lattice, compare
+
+    found = compare(Lattice(a), Lattice(b))
+    return found is not None and found.is_one_structure(soft=bool(a.softness or b.softness))
+
+
+def _same_pattern(a: Structure, b: Structure) -> bool:
+    """The same strong reflections, to within a few percent."""
     from ..crystal._reflections import reflections_of
 
     size = _linear_size(b) / _linear_size(a)

@@ -1,5 +1,8 @@
 """Small CIFs, written as the databases and programs write them."""
 
+import numpy as np
+from phasewatch.analysis.phases.crystal import cell_of, parse_structures
+
 ROCK_SALT = """data_{metal}O
 _cell_length_a {a}
 _cell_length_b {a}
@@ -120,3 +123,52 @@ def write_oxides(folder, **cells):
     for metal, a in cells.items():
         (folder / f"{metal}O.cif").write_text(ROCK_SALT.format(metal=metal, a=a))
     return folder
+
+
+def cif(cell, symbol, *rows, columns="label fract_x fract_y fract_z", **items):
+    """A CIF from a cell (a, or a and c, or all six), a symbol, its sites and any other items."""
+    if len(cell) < 6:
+        hexagonal = symbol.startswith(("P 6", "P 3", "P -3", "R"))
+        a, b, c = cell if len(cell) == 3 else (cell[0], cell[0], cell[-1])
+        cell = (a, b, c, 90, 90, 120 if hexagonal else 90)
+    tags = ("length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma")
+    lines = ["data_x", *(f"_cell_{tag} {value}" for tag, value in zip(tags, cell, strict=True))]
+    lines += [f"_symmetry_space_group_name_H-M '{symbol}'"] if symbol else []
+    lines += [f"_{tag} '{value}'" for tag, value in items.items()]
+    lines += ["loop_", *(f"_atom_site_{column}" for column in columns.split()), *rows]
+    return "\n".join(lines) + "\n"
+
+
+def operations(*triplets):
+    return "loop_\n_symmetry_equiv_pos_as_xyz\n" + "".join(f"'{text}'\n" for text in triplets)
+
+
+OCCUPIED = "label fract_x fract_y fract_z occupancy"
+
+
+def rutile(a=4.594, c=2.959, **items):
+    return cif((a, c), "P 42/m n m", "Ti1 0 0 0", "O1 .305 .305 0", **items)
+
+
+def anatase(**items):
+    return cif((3.785, 9.514), "I 41/a m d :1", "Ti 0 0 0", "O 0 0 .2081", **items)
+
+
+def molybdenite(a=3.16, c=12.29, z=0.621, **items):
+    return cif((a, c), "P 63/m m c", "Mo .33333 .66667 .25", f"S .33333 .66667 {z}", **items)
+
+
+def in_p1(structure, strain=0.0, axes=((1, 0, 0), (0, 1, 0), (0, 0, 1)), origin=0.0):
+    """As a calculation writes it: strained, on other axes of the same cell, from another origin."""
+    change = np.array(axes, float).T
+    vectors = (1 + np.ones(3) * strain)[:, None] * structure.axes @ change
+    xyz = (structure.xyz + origin) @ np.linalg.inv(change).T % 1
+    rows = (
+        f"{e} {x:.8f} {y:.8f} {z:.8f}" for e, (x, y, z) in zip(structure.elements, xyz, strict=True)
+    )
+    return cif([f"{value + 1e-8:.8f}" for value in cell_of(vectors)], "P 1", *rows)
+
+
+def read(text, name="a.cif"):
+    [structure] = parse_structures(text.encode(), name)
+    return structure
