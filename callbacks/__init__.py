@@ -1,4 +1,7 @@
-"""Bluesky documents in, results out."""
+"""Bluesky documents in, results out.
+
+A frame's way: transports → runtime → runs, with documents and inputs → outputs.
+"""
 
 import lazy_loader
 

@@ -22,4 +22,4 @@ def command(
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    listen(lambda: load_profile(profile), stop)
+    listen(load_profile(profile), stop)

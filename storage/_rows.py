@@ -89,7 +89,6 @@ def _values(columns: Sequence[Column], item: Any) -> _Values:
 
 
 def _described(values: _Values, about: Mapping[str, Any]) -> _Values:
-    about = {}  # UNTIL the writer and the published documents use row.data
     return values | {ABOUT: about} if about else values
 
 

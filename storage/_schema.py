@@ -134,11 +134,3 @@ def described_column(name: str, key: "DataKey") -> Column:
         dims=tuple(own_dims.get(dim, dim) for dim in key.get("dims", ())),
         plot=key.get("plot", False),
     )
-
-
-def dimensions(name: str, count: int) -> tuple[str, ...]:
-    """The names of the dimensions of one row's array."""
-    # UNTIL the writer takes them from data_keys(row)
-    column = declared_columns("primary").get(name) or declared_columns("phase_curves").get(name)
-    ours = tuple(description(column).get("dims", ())) if column else ()
-    return ours if len(ours) == count else tuple(f"{name}_{axis}" for axis in range(count))

@@ -43,7 +43,8 @@ def analysis_of(
 
 def paced(analysis: "callbacks.LiveAnalysis") -> Callable[[str, Mapping[str, Any]], None]:
     """The analysis as a callback that waits for it to catch up, since no beam is being wasted."""
-    count = size = 0
+    count = 0
+    size = 0
 
     def take(name: str, doc: Mapping[str, Any]) -> None:
         nonlocal count, size
@@ -52,7 +53,8 @@ def paced(analysis: "callbacks.LiveAnalysis") -> Callable[[str, Mapping[str, Any
         size += sum(map(_bytes_in, doc.get("data", {}).values()))
         if count >= _MOST_WAITING or size >= _MOST_WAITING_BYTES:
             catch_up(analysis, count)
-            count = size = 0
+            count = 0
+            size = 0
 
     return take
 
@@ -75,9 +77,12 @@ def finish(analysis: "callbacks.LiveAnalysis") -> None:
     troubled = 0
     while True:
         try:
-            return analysis.drain(5)
+            analysis.drain(5)
+            break
         except TimeoutError:
             problems = analysis.progress().problems
             troubled = troubled + 1 if problems else 0
             if troubled >= 12:
                 raise OSError(problems[0].partition(". Results wait")[0]) from None
+    if refused := [text for text in analysis.progress().set_aside if "results run" in text]:
+        raise OSError(refused[0].partition(". They stay")[0])

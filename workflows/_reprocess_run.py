@@ -2,16 +2,17 @@
 
 import gc
 import hashlib
+import inspect
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from ..analysis import Analyser, describe, digest
+from ..analysis import Analyser, Step, describe, digest, step_record
 from ..profiles import Profile
 from ..storage import open_store, results_of
 from ..storage.archives import Archive, open_archive
@@ -53,6 +54,8 @@ class Task:
     key_variable: str
     profile: Profile
     label: str
+    steps: tuple[Step, ...]
+    steps_digest: str
 
 
 class _Bench:
@@ -61,8 +64,11 @@ class _Bench:
     current: "_Bench | None" = None
 
     def __init__(self, task: Task) -> None:
-        self.uid, store = task.uid, task.profile.store
-        self.label = "-".join(filter(None, [task.label, _fingerprint(task.profile)]))
+        self.uid = task.uid
+        store = task.profile.store
+        self.label = "-".join(
+            filter(None, [task.label, _fingerprint(task.profile), task.steps_digest])
+        )
         with ExitStack() as stack:
             self.archive: Archive = stack.enter_context(
                 open_archive(task.source, key_variable=task.key_variable)
@@ -90,7 +96,7 @@ def reprocess_run(task: Task, start: Mapping[str, Any]) -> Reprocessed:
         stored = _stored(bench, start)
         if stored and all(run.metadata.get("stop") for run in stored):
             return _outcome(start, "already done", stored)
-        options = {"label": bench.label, "upload_every": _UPLOAD_EVERY}
+        options = {"label": bench.label, "steps": task.steps, "upload_every": _UPLOAD_EVERY}
         with analysis_of(bench.archive, task.profile, **options) as analysis:
             take = paced(analysis)
             for name, doc in bench.archive.documents(start["uid"]):
@@ -126,6 +132,16 @@ def _outcome(start: Mapping[str, Any], status: str, runs: list[Any]) -> Reproces
         reason=next(iter(reasons), ""),
         results=tuple(run.metadata["start"]["uid"] for run in runs),
     )
+
+
+def digest_steps(steps: Sequence[Step]) -> str:
+    """Changes with a user's steps' settings, models and classes' code. Empty if there are none."""
+    parts: list[Any] = []
+    for step in steps:
+        parts += [step_record(step), step.load()]
+        with suppress(OSError, TypeError):  # It was typed at a prompt.
+            parts.append(inspect.getsource(type(step)))
+    return digest(parts) if parts else ""
 
 
 def _fingerprint(profile: Profile) -> str:

@@ -1,6 +1,6 @@
 """Play an archived run through simulated devices and the live path."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from bluesky.preprocessors import subs_wrapper
 from event_model import EventModelError
 from jsonschema import ValidationError
 
-from ..analysis import InputError, OnProgress, Result, describe, ignore_progress
+from ..analysis import InputError, OnProgress, Result, Step, describe, ignore_progress
 from ..analysis.changes import Change
 from ..callbacks import summary
 from ..profiles import Profile, load_profile
@@ -65,14 +65,28 @@ def replay(
     speed: float | None = None,
     unit: str | None = None,
     wavelength: str | float | None = None,
+    steps: Sequence[Step] = (),
     progress: OnProgress = ignore_progress,
     **tables: Any,
 ) -> Replay:
     """Replay a spread's .npz file, or one run of anything that `open_archive` opens.
 
-    `run` is a scan_id, a uid or its start, or -1 for the latest. `speed` is 1 for the recorded
-    pace; by default it is flat out. Unless given, `profile` is "spread" for a spread, "solution"
-    for G(r) and "powder" for the rest. Other keywords are tables to lay over the profile.
+    Parameters
+    ----------
+    profile
+        By default "spread" for a spread, "solution" for G(r) and "powder" for the rest.
+    store
+        A folder or a Tiled address for the results, in place of the profile's.
+    run
+        A scan_id, a uid or its start, or -1 for the latest.
+    speed
+        1 for the recorded pace. By default it is flat out.
+    unit, wavelength
+        What pattern files do not say: the x axis, and Å or an anode.
+    steps
+        Your own, besides those that the profile names.
+    tables
+        To lay over the profile, as in `load_profile`.
     """
     if speed is not None and not speed > 0:
         raise InputError("the speed must be above 0; leave it out to replay flat out")
@@ -86,32 +100,37 @@ def replay(
         def scan(callback: _Callback) -> Any:
             return subs_wrapper(spread.scan(**start), callback)
 
-        return _measure(scan, start, load_profile(profile or "spread", **tables), None, progress)
+        settings = load_profile(profile or "spread", **tables)
+        return _measure(scan, start, settings, archive=None, steps=steps, progress=progress)
     with open_archive(source, unit=unit, wavelength=wavelength) as archive:
         chosen = archive.run(run)
         settings = load_profile(profile, **tables) if profile else _suitable(chosen, tables)
         settings = _with_calibration(settings, chosen)
         plan = partial(play, chosen.documents(), speed=speed)
-        return _measure(plan, chosen.start, settings, archive, progress)
+        return _measure(
+            plan, chosen.start, settings, archive=archive, steps=steps, progress=progress
+        )
 
 
 def _measure(
     plan: Callable[[_Callback], Any],
     start: Mapping[str, Any],
     profile: Profile,
+    *,
     archive: Archive | None,
+    steps: Sequence[Step],
     progress: OnProgress,
 ) -> Replay:
-    frames: dict[tuple[str, int], ReplayedFrame] = {}
+    frames: dict[tuple[str, str, int], ReplayedFrame] = {}
     expected = points if isinstance(points := start.get("num_points"), int) else 0
 
     def note(result: Result) -> None:
-        frames[result.detector, result.frame] = _brief(result)
+        frames[result.detector, result.stream, result.frame] = _brief(result)
         for change in result.changes:
-            frames[result.detector, change.frame].changes.append(change)
+            frames[result.detector, result.stream, change.frame].changes.append(change)
         progress("replaying", len(frames), max(len(frames), expected))
 
-    with analysis_of(archive, profile) as analysis:
+    with analysis_of(archive, profile, steps=steps) as analysis:
         analysis.subscribe(note)
         if profile.store.url:
             analysis.client  # noqa: B018  (a server that refuses us is an error at once)

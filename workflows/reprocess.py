@@ -6,14 +6,15 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from ..analysis import InputError, OnProgress, describe, ignore_progress
+from ..analysis import InputError, OnProgress, Step, describe, ignore_progress
 from ..profiles import load_profile
 from ..storage import Store
 from ..storage.archives import open_archive, parse_query
 from ._archived import store_table
-from ._reprocess_run import Reprocessed, Task, reprocess_run
+from ._reprocess_run import Reprocessed, Task, digest_steps, reprocess_run
 
-_STORE_KEY, _SOURCE_KEY = "PHASEWATCH_STORE_KEY", "PHASEWATCH_SOURCE_KEY"
+_STORE_KEY = "PHASEWATCH_STORE_KEY"
+_SOURCE_KEY = "PHASEWATCH_SOURCE_KEY"
 
 
 def reprocess(
@@ -25,18 +26,32 @@ def reprocess(
     workers: int | None = None,
     scheduler: str | None = None,
     label: str = "",
+    steps: Sequence[Step] = (),
     progress: OnProgress = ignore_progress,
     **tables: Any,
 ) -> list[Reprocessed]:
     """Analyse the raw runs of `source` anew, and store the results beside any earlier ones.
 
-    `where` holds Tiled queries, or texts such as "scan_id>=10". The work goes to the Dask
-    `scheduler` at that address, or else to `workers` local processes, by default one a core. What
-    the same settings and `label` have already stored is not stored again. Other keywords are
-    tables laid over the profile, as in `load_profile`.
+    Parameters
+    ----------
+    where
+        Tiled queries, or texts such as "scan_id>=10".
+    store
+        A folder or a Tiled address for the results, in place of the profile's.
+    workers
+        How many local processes; by default one a core.
+    scheduler
+        The address of a Dask scheduler to use instead.
+    label
+        What the same settings, steps and label have already stored is not stored again.
+    steps
+        Your own, besides those that the profile names. Dask sends them to the workers.
+    tables
+        To lay over the profile, as in `load_profile`.
     """
     tables["store"] = {**tables.get("store", {}), **store_table(store)}
     settings = load_profile(profile, **tables)
+    steps_digest = digest_steps(settings.user_steps(steps))
     queries = [parse_query(query) if isinstance(query, str) else query for query in where]
     source = str(Path(source).resolve()) if Path(source).exists() else str(source)
     embedded = Path(source, "catalog.db").is_file()
@@ -79,7 +94,15 @@ def reprocess(
             settings = settings.model_copy(
                 update={"store": settings.store.model_copy(update=served)}
             )
-        task = Task(uuid.uuid4().hex, source, key_variable, settings, label)
+        task = Task(
+            uid=uuid.uuid4().hex,
+            source=source,
+            key_variable=key_variable,
+            profile=settings,
+            label=label,
+            steps=tuple(steps),
+            steps_digest=steps_digest,
+        )
         return _gather(client, task, starts, progress)
 
 

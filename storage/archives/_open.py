@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...analysis import InputError
-from .._store import Store
+from ..tiled import Store
 from ._archive import Archive
 from ._files import SUFFIXES, packed_roots, runs_in_file
 from ._folder import run_of_files

@@ -11,7 +11,7 @@ import xarray as xr
 
 from ...analysis import Column, InputError, Stream, built_in_streams
 from .._schema import declared_columns
-from .._store import open_store
+from ..tiled import open_store
 from ._find import find_runs
 from ._stored import StoredRun
 

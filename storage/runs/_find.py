@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ...analysis import InputError
-from ._requests import Node
+from ..tiled import Node
 from ._stored import StoredRun
 
 _SUMMARY = (

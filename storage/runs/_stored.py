@@ -20,7 +20,8 @@ from .._schema import (
     declared_columns,
     described_column,
 )
-from ._requests import Node
+from ..tiled import Node
+from ..tiled import TiledError as TiledError
 
 _UNSTORED = {"status": "failed", "reason": "its row is not in Tiled"}
 _BYTES_AT_ONCE = 1 << 26

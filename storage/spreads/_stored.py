@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from ...analysis import InputError
 from ...analysis.regions import Points, Spread
-from .._store import open_store
+from ..tiled import open_store
 
 Curve = tuple[np.ndarray, np.ndarray]
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,8 +16,7 @@ from bluesky.plans import count
 from phasewatch import simulators as sim
 from phasewatch.analysis import phases
 from phasewatch.callbacks import LiveAnalysis
-from phasewatch.callbacks._jobs import MOST_OPEN_RUNS
-from phasewatch.callbacks._pipeline import Pipeline
+from phasewatch.callbacks.runs import MOST_OPEN_RUNS, Router
 from phasewatch.profiles import load_profile
 from phasewatch.storage import results_of
 
@@ -147,18 +147,25 @@ def test_a_wrong_key_is_named_never_shown_and_loses_nothing(plain, monkeypatch, 
 
 
 def test_a_worker_never_dies_silently(plain, monkeypatch, caplog):
-    monkeypatch.setattr(Pipeline, "idle", lambda self: 1 / 0)
+    monkeypatch.setattr(Router, "idle", lambda self: 1 / 0)
     analysis = plain()
     with pytest.raises(RuntimeError, match=r"analysis stopped \(ZeroDivisionError"):
         analysis.drain(30)
     assert "start again" in caplog.text
 
 
-def test_a_folder_that_cannot_be_written_does_not_fail_the_scan(tmp_path, caplog):
+def test_a_folder_that_cannot_be_written_costs_neither_scan_nor_run(tiled_url, tmp_path, caplog):
     (tmp_path / "file").touch()
-    analysis = LiveAnalysis(load_profile("powder", store={"folder": tmp_path / "file" / "store"}))
-    scan(analysis, [100, 200])
+    store = {"folder": tmp_path / "file" / "store", "url": tiled_url}
+    analysis = LiveAnalysis(load_profile("spread", store=store, integration={"polarisation": None}))
+    run = scan(analysis, [100, 200])
+    until(lambda: analysis.progress().problems)
     assert caplog.text.count("documents are not analysed") == 1
+    with pytest.raises(ValueError, match="wait in memory"):
+        analysis.start()
+    (tmp_path / "file").unlink()
+    with closing(analysis):
+        assert list(stored(analysis, run).level) == [100, 200]
 
 
 def test_a_full_disk_holds_documents_until_there_is_room(plain, caplog):

@@ -92,7 +92,7 @@ def test_tiled_slow_and_documents_repeated(plain, server, tmp_path):
 
 def test_the_embedded_server_is_started_again_if_it_dies(plain, tmp_path):
     analysis = plain(store={"folder": tmp_path / "store"})
-    kill = {300: lambda: analysis.client and analysis._crew.store._server.kill()}
+    kill = {300: lambda: analysis.client and analysis._threads.store._server.kill()}
     uid = take(analysis, tmp_path, kill, pause=0.005)
     analysis.drain(180)
     assert_whole(stored(analysis, uid))

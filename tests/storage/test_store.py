@@ -1,7 +1,6 @@
-"""The journal, the writer and the embedded server."""
+"""The codec, the writer and the embedded server."""
 
 import pickle
-import sqlite3
 import subprocess
 import sys
 import uuid
@@ -13,17 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis.extra import numpy as arrays
 from phasewatch.analysis import InputError, Pattern, Result
-from phasewatch.storage import (
-    Entry,
-    Journal,
-    ResultRun,
-    RunWriter,
-    Step,
-    Store,
-    open_store,
-    pack,
-    unpack,
-)  # fmt: skip
+from phasewatch.storage import ResultRun, RunWriter, Store, open_store, pack, unpack
 
 Q = np.linspace(1, 5, 50)
 
@@ -49,27 +38,6 @@ def test_an_object_array_is_never_unpickled():
         sent = {b"nd": True, b"type": "|O", b"kind": kind, b"shape": [1], b"data": pickle.dumps(1)}
         with pytest.raises(ValueError, match=r"(?i)object"):
             unpack(msgpack.packb(sent))
-
-
-def test_each_process_has_its_own_journal_and_a_restart_finds_the_last(tmp_path):
-    first, second = Journal(tmp_path, "a"), Journal(tmp_path, "a")
-    first.append(
-        [Entry(1, "event", 0.0, {"frame": np.ones((600, 600))}), Entry(2, "stop", 0.0, {})]
-    )
-    assert not second.documents(0, 10)
-    first.close()
-    again = Journal(tmp_path, "a")
-    assert again.documents(0, 10)[0].doc["frame"].sum() == 360000
-    again.commit(Step(spent=[1]))
-    assert [entry.name for entry in again.documents(0, 10)] == ["stop"]
-    assert not list(tmp_path.rglob("*.msgpack"))
-
-
-def test_a_newer_journal_is_refused(tmp_path):
-    Journal(tmp_path, "a").close()
-    sqlite3.connect(tmp_path / "a-0" / "journal.sqlite").execute("PRAGMA user_version=2")
-    with pytest.raises(InputError, match="upgrade phasewatch"):
-        Journal(tmp_path, "a")
 
 
 def test_rows_written_twice_are_stored_once_and_missing_arrays_are_nan(tiled_url):
@@ -99,7 +67,7 @@ def test_curves_of_changing_length_are_stored_whole(tiled_url):
 
 
 def test_a_second_process_reads_while_we_write_and_the_folder_can_move(tmp_path):
-    store, run = Store(folder := tmp_path / "mes résultats (1)"), ResultRun("run")
+    store, run = Store(folder := tmp_path / "mes résultats #1 (50%41?)"), ResultRun("run")
     writer = RunWriter(store.client, run.uid)
     writer.write([run.start(raw={}), *frames(run, 1)])
     script = (

@@ -1,0 +1,9 @@
+"""A raw run's documents → exposures, with their readings and the addresses of their frames."""
+
+from . import metadata
+from ._exposure import DROPPED, Exposure
+from ._paths import local_path
+from ._raw_run import RawRun, Stream
+from ._sources import declared_shape
+
+__all__ = ["DROPPED", "Exposure", "RawRun", "Stream", "declared_shape", "local_path", "metadata"]

@@ -1,0 +1,229 @@
+"""Tiled's HTTP interface, on the connection of Tiled's own client.
+
+That client retries any HTTP 500 for 45 s, and cannot be told not to for one connection. It also
+remembers an array's length, builds a dask graph for every read, and cannot ask for a table that is
+read in order. A writer that must get on with other runs, and a page that follows a growing run,
+want none of these.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import httpx2
+import numpy as np
+import pyarrow as pa
+from tiled.structures.data_source import DataSource
+from tiled.utils import safe_json_dump
+
+from ...analysis import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PAGE = 300  # the most entries that Tiled sends at once
+_MOST_NAMED = 30  # columns; more might not fit in an address
+_ARROW = "application/vnd.apache.arrow.file"
+_BYTES = "application/octet-stream"
+_JSON = "application/json"
+_USUAL_LIMIT = 1_000_000  # bytes; nginx takes no larger request unless told to
+_LEAST_LIMIT = 16_000
+
+
+class TiledError(InputError):
+    """Tiled did not answer, or refused. The message holds neither its address nor its key."""
+
+    def __init__(self, message: str, code: int | None = None, detail: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        """The HTTP status, if there was an answer."""
+        self.detail = detail
+        """Tiled's own words."""
+
+
+class TooLarge(TiledError):
+    """A request is larger than the server, or a proxy before it, takes. Send less at once."""
+
+
+class SizeLimit:
+    """The most bytes to send at once. It falls when a request is refused for its size."""
+
+    def __init__(self) -> None:
+        self.bytes = 1 << 26
+
+    def refused(self, size: int) -> None:
+        self.bytes = max(_LEAST_LIMIT, _USUAL_LIMIT if size > _USUAL_LIMIT else size // 2)
+
+
+class Node:
+    """A place in Tiled."""
+
+    def __init__(self, context: Any, path: tuple[str, ...], limit: SizeLimit | None = None) -> None:
+        self._context = context
+        self._path = path
+        self.limit = limit or SizeLimit()
+
+    @classmethod
+    def of(cls, client: Any) -> "Node":
+        return cls(client.context, tuple(client.path_parts))
+
+    def __truediv__(self, key: str) -> "Node":
+        return Node(self._context, (*self._path, key), self.limit)
+
+    def metadata(self) -> dict[str, Any]:
+        return self._get("metadata", {"fields": "metadata"}).json()["data"]["attributes"][
+            "metadata"
+        ]
+
+    def exists(self) -> bool:
+        try:
+            self.metadata()
+        except TiledError as error:
+            if error.code != 404:
+                raise
+            return False
+        return True
+
+    def search(self, params: dict[str, Any], limit: int | None = None) -> dict[str, Any]:
+        """The attributes of the children that match, by key."""
+        found: dict[str, Any] = {}
+        while True:
+            size = _PAGE if limit is None else min(_PAGE, limit - len(found))
+            page = {"page[offset]": len(found), "page[limit]": size, "omit_links": True}
+            entries = self._get("search", params | page).json()["data"]
+            found |= {entry["id"]: entry["attributes"] for entry in entries}
+            if len(entries) < size or len(found) == limit:
+                return found
+
+    def table(self, columns: list[str]) -> "pd.DataFrame":
+        params = {"column": columns} if len(columns) <= _MOST_NAMED else {}
+        content = self._get("table/full", params, _ARROW).content
+        return pa.ipc.open_file(content).read_all().select(columns).to_pandas()
+
+    def rows(self, rows: range, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
+        # The width is named too, since a longer curve may since have widened the array.
+        slices = [f"{rows.start}:{rows[-1] + 1}:{rows.step}", *(f":{size}" for size in shape)]
+        params = {"slice": ",".join(slices)}
+        content = self._get("array/full", params, _BYTES).content
+        return np.frombuffer(content, dtype).reshape(-1, *shape)
+
+    def create(
+        self,
+        key: str,
+        *,
+        source: DataSource | None = None,
+        metadata: dict[str, Any] | None = None,
+        specs: Sequence[dict[str, str]] = (),
+        access_tags: list[str] | None = None,
+    ) -> None:
+        """Add a container or, with a `source`, an array or a table."""
+        body = {
+            "id": key,
+            "structure_family": source.structure_family if source else "container",
+            "data_sources": [asdict(source)] if source else [],
+            "metadata": metadata or {},
+            "specs": list(specs),
+            "access_tags": access_tags,
+        }
+        self._send("POST", "metadata", {}, safe_json_dump(body), _JSON)
+
+    def update(
+        self, metadata: dict[str, Any] | None = None, specs: Sequence[dict[str, str]] | None = None
+    ) -> None:
+        """Lay more metadata over what is there, or replace the specs."""
+        body = {
+            "content-type": "application/merge-patch+json",
+            "metadata": metadata,
+            "specs": specs,
+            "access_tags": None,
+        }
+        self._send("PATCH", "metadata", {"drop_revision": True}, safe_json_dump(body), _JSON)
+
+    def patch(self, block: np.ndarray, offset: tuple[int, ...]) -> None:
+        """Write into an array, which grows to fit, in as many requests as it takes."""
+        params = {
+            "offset": ",".join(map(str, offset)),
+            "shape": ",".join(map(str, block.shape)),
+            "extend": True,
+        }
+        try:
+            self._check_size(block.nbytes)
+            self._send("PATCH", "array/full", params, block.tobytes(), _BYTES)
+        except TooLarge:
+            if block.nbytes <= self.limit.bytes:
+                raise
+            axis = next(axis for axis, size in enumerate(block.shape) if size > 1)
+            step = max(1, self.limit.bytes * block.shape[axis] // block.nbytes)
+            for first in range(0, block.shape[axis], step):
+                part = block[(slice(None),) * axis + (slice(first, first + step),)]
+                self.patch(part, (*offset[:axis], offset[axis] + first, *offset[axis + 1 :]))
+
+    def append(self, table: pa.Table) -> None:
+        """Add rows to a table, in as many requests as it takes."""
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, table.schema) as writer:
+            writer.write_table(table)
+        body = sink.getvalue().to_pybytes()
+        try:
+            if len(table) > 1:
+                self._check_size(len(body))
+            self._send("PATCH", "table/partition", {"partition": 0}, body, _ARROW)
+        except TooLarge:
+            if len(table) == 1:
+                raise
+            self.append(table.slice(0, len(table) // 2))
+            self.append(table.slice(len(table) // 2))
+
+    def _check_size(self, size: int) -> None:
+        if size > self.limit.bytes:
+            raise TooLarge(f"{size:,} bytes are more than Tiled takes at once", 413)
+
+    def _get(self, route: str, params: dict[str, Any], accept: str = _JSON) -> httpx2.Response:
+        try:
+            return self._request("GET", route, params=params, headers={"Accept": accept})
+        except TiledError as error:
+            if error.code:
+                raise
+        # After an HTTP 500 uvicorn drops the connection, and the next request may meet that.
+        return self._request("GET", route, params=params, headers={"Accept": accept})
+
+    def _send(
+        self, method: str, route: str, params: dict[str, Any], body: bytes, kind: str
+    ) -> None:
+        headers = {"Content-Type": kind, "Accept": _JSON}
+        try:
+            self._request(method, route, params=params, content=body, headers=headers)
+        except TiledError as error:
+            # A proxy may hang up on a large request, before it has said why.
+            if error.code == 413 or (error.code is None and len(body) > _USUAL_LIMIT):
+                self.limit.refused(len(body))
+            if error.code == 413:
+                cause = f"a request of {len(body):,} bytes is over the server's or a proxy's limit"
+                raise TooLarge(f"{cause}; raise it", 413, cause) from None
+            raise
+
+    def _request(self, method: str, route: str, **options: Any) -> httpx2.Response:
+        path = "/".join(quote(part, safe="") for part in self._path)
+        url = f"{str(self._context.api_uri).rstrip('/')}/{route}/{path}"
+        try:
+            response = self._context.http_client.request(method, url, **options)
+        except httpx2.TransportError as error:
+            message = "Tiled is not answering; check that its server is running"
+            raise TiledError(message, detail=type(error).__name__) from None
+        code = response.status_code
+        if response.is_success:
+            return response
+        if code == 404:
+            message = "Tiled has no such run, or not all of it; choose another"
+        else:
+            cure = "check TILED_API_KEY" if code in (401, 403) else "see its log"
+            message = f"Tiled answered with HTTP {code}; {cure}"
+        raise TiledError(message, code, _detail(response))
+
+
+def _detail(response: httpx2.Response) -> str:
+    try:
+        return str(response.json()["detail"])[:200]
+    except (ValueError, LookupError, TypeError):
+        return response.reason_phrase
