@@ -44,7 +44,7 @@ class Upload:
         self._store = store
         self._health = health
         self._every = every
-        self._client = None
+        self._runs: tiled.Node | None = None
         self._writers: LRUCache[str, tiled.RunWriter] = LRUCache(64)
         self._troubles: dict[str, _Trouble] = {}
         self._refused: dict[str, set[str | None]] = {}
@@ -83,9 +83,9 @@ class Upload:
 
     def _flush(self) -> None:
         """Raises if Tiled as a whole cannot be used."""
-        if (client := self._store.client) is not self._client:
-            self._client = client
-            self._runs = tiled.Node.of(client)
+        if (runs := self._store.node) is not self._runs:
+            runs.metadata()  # A wrong key or address shows before there are results.
+            self._runs = runs
             self._writers.clear()
         unstored = self._journal.unstored()
         for uid in sorted(unstored, key=lambda uid: uid in self._troubles):
@@ -133,8 +133,9 @@ class Upload:
     def _failed(self, uid: str, stream: str | None, error: "tiled.TiledError") -> None:
         if error.code in _OUTAGE:
             raise error
-        self._runs.metadata()  # If this fails too, the fault is not the run's.
-        if error.code == 404 and not (self._runs / uid).exists():
+        runs = self._store.node
+        runs.metadata()  # If this fails too, the fault is not the run's.
+        if error.code == 404 and not (runs / uid).exists():
             return self._missing(uid)
         cause = f"Tiled refuses them (HTTP {error.code}: {error.detail})"
         if error.code in _REFUSED:

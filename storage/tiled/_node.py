@@ -1,9 +1,9 @@
-"""Tiled's HTTP interface, on the connection of Tiled's own client.
+"""Tiled's HTTP interface.
 
-That client retries any HTTP 500 for 45 s, and cannot be told not to for one connection. It also
-remembers an array's length, builds a dask graph for every read, and cannot ask for a table that is
-read in order. A writer that must get on with other runs, and a page that follows a growing run,
-want none of these.
+Tiled's own client retries any HTTP 500 for 45 s, and cannot be told not to for one connection. It
+remembers an array's length, builds a dask graph for every read, cannot ask for a table that is
+read in order, and cannot be imported while Python exits. A writer that must get on with other
+runs, and a page that follows a growing run, want none of these.
 """
 
 from collections.abc import Sequence
@@ -59,17 +59,40 @@ class SizeLimit:
 class Node:
     """A place in Tiled."""
 
-    def __init__(self, context: Any, path: tuple[str, ...], limit: SizeLimit | None = None) -> None:
-        self._context = context
+    def __init__(
+        self, http: httpx2.Client, api: str, path: tuple[str, ...], limit: SizeLimit | None = None
+    ) -> None:
+        self.http = http
+        self._api = api.rstrip("/")
         self._path = path
         self.limit = limit or SizeLimit()
 
     @classmethod
     def of(cls, client: Any) -> "Node":
-        return cls(client.context, tuple(client.path_parts))
+        """The place of one of Tiled's own clients, on its connection."""
+        context = client.context
+        return cls(context.http_client, str(context.api_uri), tuple(client.path_parts))
+
+    @classmethod
+    def at(cls, address: str, key: str | None, trust_env: bool) -> "Node":
+        """The place at an address, on a connection of its own."""
+        url = httpx2.URL(address)
+        if url.scheme == "http":
+            moved = httpx2.get(url, timeout=30, trust_env=trust_env).next_request
+            if moved and (moved.url.scheme, moved.url.host) == ("https", url.host):
+                url = url.copy_with(scheme="https", port=moved.url.port)
+        root, _, path = url.path.partition("/metadata")
+        root = root.rstrip("/").removesuffix("/v1").removesuffix("/api")
+        http = httpx2.Client(
+            headers={"Authorization": f"Apikey {key}"} if key else {},
+            timeout=httpx2.Timeout(300, connect=5),
+            trust_env=trust_env,
+        )
+        api = str(url.copy_with(path=f"{root}/api/v1"))
+        return cls(http, api, tuple(part for part in path.split("/") if part))
 
     def __truediv__(self, key: str) -> "Node":
-        return Node(self._context, (*self._path, key), self.limit)
+        return Node(self.http, self._api, (*self._path, key), self.limit)
 
     def metadata(self) -> dict[str, Any]:
         return self._get("metadata", {"fields": "metadata"}).json()["data"]["attributes"][
@@ -205,9 +228,9 @@ class Node:
 
     def _request(self, method: str, route: str, **options: Any) -> httpx2.Response:
         path = "/".join(quote(part, safe="") for part in self._path)
-        url = f"{str(self._context.api_uri).rstrip('/')}/{route}/{path}"
+        url = f"{self._api}/{route}/{path}"
         try:
-            response = self._context.http_client.request(method, url, **options)
+            response = self.http.request(method, url, **options)
         except httpx2.TransportError as error:
             message = "Tiled is not answering; check that its server is running"
             raise TiledError(message, detail=type(error).__name__) from None

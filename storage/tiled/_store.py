@@ -9,12 +9,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import platformdirs
 
 from ...analysis import InputError, digest
+
+if TYPE_CHECKING:
+    from ._node import Node
 
 
 class Store:
@@ -32,6 +35,7 @@ class Store:
         self._server: subprocess.Popen[str] | None = None
         self._url = ""
         self._client: Any = None
+        self._node: Node | None = None
         self._lock = threading.RLock()
 
     @property
@@ -84,6 +88,16 @@ class Store:
             self._client = self._connect()
         return self._client
 
+    @property
+    def node(self) -> "Node":
+        """The container of runs, through our own client. A new server gives a new one."""
+        from ._node import Node
+
+        self.start()
+        if self._node is None:
+            self._node = Node.at(*self._checked_address(), trust_env=self._remote)
+        return self._node
+
     def reach(self) -> Any:
         """The client, after one quick try. Its own requests would retry for most of a minute."""
         client = self.client
@@ -113,11 +127,15 @@ class Store:
         with self._lock:
             client = self._client
             server = self._server
+            node = self._node
             self._client = None
+            self._node = None
             self._server = None
             self._url = ""
         if client is not None:
             client.context.close()
+        if node is not None:
+            node.http.close()
         if server:
             with suppress(subprocess.TimeoutExpired):
                 server.communicate(timeout=20)
@@ -130,14 +148,18 @@ class Store:
             "missing, wrong, revoked or may not write; set a valid one and start again"
         )
 
+    def _checked_address(self) -> tuple[str, str | None]:
+        url, key = self.address()
+        if key and not re.fullmatch(r"[!-~]+", key):
+            raise InputError(self._key_refused())  # The HTTP library's error would quote it.
+        return url, key
+
     def _connect(self) -> Any:
         import httpx2
         from tiled.client import from_context
         from tiled.client.context import Context
 
-        url, key = self.address()
-        if key and not re.fullmatch(r"[!-~]+", key):
-            raise InputError(self._key_refused())  # The HTTP library's error would quote it.
+        url, key = self._checked_address()
         try:
             # Tiled's client would spend 45 s retrying an address where nothing listens.
             httpx2.get(url, timeout=30, trust_env=self._remote)
