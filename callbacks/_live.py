@@ -14,7 +14,7 @@ from event_model import DocumentNames
 from ..analysis import InputError, Result, Step, describe
 from ..profiles import Profile
 from ..storage import RESULT_STREAMS, Fetch, Record
-from .inputs import Archive
+from .inputs import RunSource
 from .outputs import LiveTable, ResultDocuments
 from .runtime import CurrentProfile, Progress, Threads
 
@@ -54,7 +54,7 @@ class LiveAnalysis:
         table: bool | None = None,
         label: str = "",
         journal: Path | None = None,
-        earlier: Archive | None = None,
+        earlier: RunSource | None = None,
         upload_every: float = 0.6,
     ) -> None:
         if not isinstance(profile, Profile):

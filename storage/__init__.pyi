@@ -13,11 +13,11 @@ from ._schema import data_keys as data_keys
 from ._schema import declared_columns as declared_columns
 from .journal import Commit as Commit
 from .journal import Document as Document
-from .journal import Entry as Entry
 from .journal import Fetch as Fetch
 from .journal import Guards as Guards
 from .journal import Item as Item
 from .journal import Journal as Journal
+from .journal import JournalEntry as JournalEntry
 from .journal import Record as Record
 from .journal import open_journal as open_journal
 from .tiled import RunWriter as RunWriter

@@ -9,7 +9,7 @@ from event_model import EventDescriptor
 
 from ...analysis import InputError
 from ...storage.files import FrameAddress
-from ._sources import Source
+from ._sources import DetectorKeys
 
 DROPPED = "\0dropped"
 """Stands in an event for an array that there was no room to queue."""
@@ -19,7 +19,7 @@ DROPPED = "\0dropped"
 class Exposure:
     """One frame, pattern or G(r), with its readings. It is not yet read from disk."""
 
-    source: Source
+    source: DetectorKeys
     descriptor: EventDescriptor
     seq_num: int
     part: int

@@ -14,7 +14,7 @@ from ...profiles import Profile
 from ...storage import files
 from ._exposure import DROPPED, Exposure
 from ._paths import local_path
-from ._sources import Source, declared_shape, find_sources, matching
+from ._sources import DetectorKeys, declared_shape, find_sources, matching
 
 _LOST = "its documents were lost on the way; set [raw] to fetch such frames"
 _NO_ROOM = (
@@ -33,7 +33,7 @@ class _Point:
     """The stream resource and the index in it, by data key."""
 
 
-class Stream:
+class RawStream:
     """What a descriptor's events are for, and those of them that are not yet whole."""
 
     def __init__(self, descriptor: EventDescriptor, profile: Profile) -> None:
@@ -72,17 +72,17 @@ class RawRun:
         self.start = start
         self.profile = profile
         self.stop: RunStop | None = None
-        self.streams: dict[str, Stream] = {}
+        self.streams: dict[str, RawStream] = {}
         self.resources: dict[str, Mapping[str, Any]] = {}
         self._datums: dict[str, Datum] = {}
-        self._awaited: dict[str, tuple[Stream, int]] = {}
+        self._awaited: dict[str, tuple[RawStream, int]] = {}
         """The points whose event has overtaken its datum, by the datum's id."""
         self._side: dict[str, Any] = {}
 
     def take(self, name: str, doc: Any, arrived: float) -> Iterator[Exposure]:
         """The exposures that this document completes."""
         if name == "descriptor" and doc["uid"] not in self.streams:
-            stream = self.streams[doc["uid"]] = Stream(doc, self.profile)
+            stream = self.streams[doc["uid"]] = RawStream(doc, self.profile)
             if stream.role == "dark":
                 self._side = {f"dark {source.name}": [] for source in stream.sources} | self._side
         elif name in ("resource", "stream_resource"):
@@ -109,7 +109,7 @@ class RawRun:
     def adopt(self, archived: "RawRun") -> None:
         """Take lost descriptors, darks, masks and calibrations from the run's archive."""
         for uid, stream in archived.streams.items():
-            self.streams.setdefault(uid, Stream(stream.descriptor, self.profile))
+            self.streams.setdefault(uid, RawStream(stream.descriptor, self.profile))
         self._side = archived._side | {key: value for key, value in self._side.items() if value}
 
     @property
@@ -144,7 +144,7 @@ class RawRun:
             point.streamed[resource["data_key"]] = resource["uid"], index
             yield from self._if_whole(stream, seq_num, arrived)
 
-    def _if_whole(self, stream: Stream, seq_num: int, arrived: float) -> Iterator[Exposure]:
+    def _if_whole(self, stream: RawStream, seq_num: int, arrived: float) -> Iterator[Exposure]:
         point = stream.points[seq_num]
         point.arrived = arrived
         if (stream.needs_event and not point.event) or stream.streamed - point.streamed.keys():
@@ -161,7 +161,7 @@ class RawRun:
         return self.resources.get(datum["resource"]) if datum else None
 
     def _exposures(
-        self, stream: Stream, seq_num: int, point: _Point, whole: bool
+        self, stream: RawStream, seq_num: int, point: _Point, whole: bool
     ) -> Iterator[Exposure]:
         event = point.event or {"data": {}, "time": point.arrived, "uid": ""}
         data = stream.blanks | event["data"]
@@ -200,7 +200,7 @@ class RawRun:
                 self._side = self._side | {f"{stream.role} {source.name}": exposures}
 
     def _contents(
-        self, stream: Stream, source: Source, point: _Point
+        self, stream: RawStream, source: DetectorKeys, point: _Point
     ) -> tuple[list[Any], Mapping[str, Any] | None]:
         """A source's frames and their resource. A curve has None for a frame, or an error."""
         if point.event is None and not point.streamed:
@@ -214,7 +214,7 @@ class RawRun:
         return self._frames(stream, source.name, point)
 
     def _frames(
-        self, stream: Stream, key: str, point: _Point
+        self, stream: RawStream, key: str, point: _Point
     ) -> tuple[list[Any], Mapping[str, Any] | None]:
         """A key's arrays, or addresses and their resource, or one error that says why neither."""
         value = point.event["data"].get(key) if point.event else None

@@ -10,7 +10,7 @@ _COLOUR_MODES = ("RGB1", "RGB2", "RGB3", 2, 3, 4)  # areaDetector's, by name or 
 
 
 @dataclass(frozen=True)
-class Source:
+class DetectorKeys:
     """One detector's data in a stream."""
 
     kind: Literal["frame", "pattern", "pdf"]
@@ -34,7 +34,7 @@ def declared_shape(data_key: Mapping[str, Any]) -> list[int]:
     return shape[:2] if len(shape) == 3 and not shape[2] else shape
 
 
-def find_sources(descriptor: Mapping[str, Any], patterns: Sequence[str]) -> list[Source]:
+def find_sources(descriptor: Mapping[str, Any], patterns: Sequence[str]) -> list[DetectorKeys]:
     """The sources that the profile's `keys` select."""
     return [
         source
@@ -44,7 +44,7 @@ def find_sources(descriptor: Mapping[str, Any], patterns: Sequence[str]) -> list
     ]
 
 
-def _in_colour(source: Source, descriptor: Mapping[str, Any]) -> bool:
+def _in_colour(source: DetectorKeys, descriptor: Mapping[str, Any]) -> bool:
     """Whether a camera's colours come before its rows, where they look like three frames."""
     shape = declared_shape(descriptor["data_keys"][source.name])
     if 3 not in shape[:-2]:
@@ -56,20 +56,20 @@ def _in_colour(source: Source, descriptor: Mapping[str, Any]) -> bool:
     return len(shape) > 3 and shape[-3] == 3  # ophyd-async always counts its frames first.
 
 
-def _sources(keys: Mapping[str, Any]) -> Iterator[Source]:
+def _sources(keys: Mapping[str, Any]) -> Iterator[DetectorKeys]:
     for key, about in keys.items():
         device = about.get("object_name") or key
         shape = declared_shape(about)
         if len(shape) >= 2 and all(size <= 0 or size >= _LEAST_SIDE for size in shape[-2:]):
-            yield Source("frame", key, device, {"frame": key})
+            yield DetectorKeys("frame", key, device, {"frame": key})
         elif key.endswith(("_intensity", "-intensity")) or key == "intensity":
             parts = _parts(keys, key[:-9], ("q", "intensity", "sigma", "wavelength", "error"))
             if "q" in parts and about.get("dtype") == "array":
-                yield Source("pattern", key[:-10] or key, device, parts)
+                yield DetectorKeys("pattern", key[:-10] or key, device, parts)
         elif key.endswith(("_g", "-g")) or key == "g":
             parts = _parts(keys, key[:-1], ("r", "g", "qmin", "qmax", "error"))
             if "r" in parts and about.get("dtype") == "array":
-                yield Source("pdf", key[:-2] or key, device, parts)
+                yield DetectorKeys("pdf", key[:-2] or key, device, parts)
 
 
 def _parts(keys: Mapping[str, Any], prefix: str, names: Sequence[str]) -> dict[str, str]:

@@ -16,7 +16,7 @@ def is_results(start: Mapping[str, Any]) -> bool:
     return "raw_uid" in start and "format_version" in (start.get("phasewatch") or ())
 
 
-class Archive(Protocol):
+class RunSource(Protocol):
     """Where to look for the dark and background runs that a run needs."""
 
     def documents(self, uid: str) -> Iterator[tuple[str, dict[str, Any]]]: ...
@@ -24,7 +24,7 @@ class Archive(Protocol):
 
 
 def archived_run(
-    archive: Archive, uid: str, profile: Profile
+    archive: RunSource, uid: str, profile: Profile
 ) -> tuple[RawRun | None, Iterator[Exposure]]:
     """A run in an archive, and its exposures, which are fetched as they are asked for."""
     documents = archive.documents(uid)

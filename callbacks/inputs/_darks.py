@@ -13,7 +13,7 @@ from ...storage import Guards, Journal, files
 from ..documents import Exposure, metadata
 from ._cache import DetectorCache, stamp
 from ._context import RunContext
-from ._frames import Frames
+from ._frames import FrameFiles
 from ._setups import detector_files
 
 
@@ -28,7 +28,7 @@ class Dark(NamedTuple):
 class Darks:
     """Chooses darks. Those of earlier runs are in the journal's notes."""
 
-    def __init__(self, frames: Frames, journal: Journal, guards: Guards) -> None:
+    def __init__(self, frames: FrameFiles, journal: Journal, guards: Guards) -> None:
         self._frames = frames
         self._journal = journal
         self._guards = guards

@@ -17,7 +17,7 @@ class Interrupted(BaseException):
     """The analysis is closing; the frame stays in the journal for the next start."""
 
 
-class Frames:
+class FrameFiles:
     """Reads from any thread."""
 
     def __init__(self, journal: Journal, closing: threading.Event) -> None:

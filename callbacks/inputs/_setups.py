@@ -15,7 +15,7 @@ from ...storage import Guards, files
 from ..documents import Exposure, declared_shape, local_path, metadata
 from ._cache import DetectorCache, stamp
 from ._context import RunContext
-from ._frames import Frames
+from ._frames import FrameFiles
 
 _SAME_WAVELENGTH = 2e-3
 _STALEST_WAVELENGTH = 0.2  # The nominal one is typed in by hand, and XPD's is up to 15% off.
@@ -29,7 +29,7 @@ def detector_files(exposure: Exposure, profile: Profile) -> DetectorFiles:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Setup:
+class DetectorSetup:
     """All but the frame's shape that an integrator is made from."""
 
     geometry: Any
@@ -49,12 +49,12 @@ class Setup:
 class Setups:
     """Finds each exposure's setup."""
 
-    def __init__(self, frames: Frames, guards: Guards) -> None:
+    def __init__(self, frames: FrameFiles, guards: Guards) -> None:
         self._frames = frames
         self._guards = guards
         self._loaded = DetectorCache(12)
 
-    def find(self, exposure: Exposure, context: RunContext) -> Setup:
+    def find(self, exposure: Exposure, context: RunContext) -> DetectorSetup:
         own = detector_files(exposure, context.profile)
         image = partial(self._image, exposure.source.name)
         geometry, described, name = self._geometry(exposure, context, own)
@@ -64,7 +64,7 @@ class Setups:
         flat = image(stamp(own.flat), partial(files.read_frame, own.flat)) if own.flat else None
         record = {"geometry": described, "masks": [m[1] for m in masks], "flat": flat and flat[1]}
         nominal = metadata.look_up(context.start, context.profile.metadata.wavelength)
-        return Setup(
+        return DetectorSetup(
             geometry=geometry,
             masks=tuple(mask[0] for mask in masks),
             flat=flat and flat[0],
@@ -126,7 +126,7 @@ class Integrators:
         self._lock = threading.Lock()
 
     def find(
-        self, exposure: Exposure, context: RunContext, setup: Setup, shape: tuple[int, ...]
+        self, exposure: Exposure, context: RunContext, setup: DetectorSetup, shape: tuple[int, ...]
     ) -> "reduction.Integrator":
         """The integrator for a frame, unless that has another shape than those before it."""
         detector = exposure.source.name

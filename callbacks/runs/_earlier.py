@@ -9,7 +9,7 @@ from ...analysis import BackgroundAverage, describe
 from ...storage import Commit, Journal
 from ..documents import Exposure
 from ..documents.metadata import look_up
-from ..inputs import Archive, Darks, RunContext, archived_run, background_key
+from ..inputs import Darks, RunContext, RunSource, archived_run, background_key
 from ._reducer import Reducer
 
 log = logging.getLogger("phasewatch")
@@ -23,7 +23,7 @@ class EarlierRuns:
         *,
         journal: Journal,
         commit: Callable[[Commit], None],
-        archive: Archive | None,
+        archive: RunSource | None,
         darks: Darks,
         reducer: Reducer,
     ) -> None:
@@ -65,7 +65,7 @@ class EarlierRuns:
                 self._commit(Commit(notes={("background", key): note}))
         return note
 
-    def _average(self, archive: Archive, context: RunContext, name: Any, detector: str) -> Any:
+    def _average(self, archive: RunSource, context: RunContext, name: Any, detector: str) -> Any:
         start = context.start
         names = context.profile.metadata
         shared = {key: value for key in names.beamtime if (value := look_up(start, [key]))}

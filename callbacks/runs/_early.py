@@ -4,7 +4,7 @@ import time
 
 from cachetools import LRUCache
 
-from ...storage import Entry
+from ...storage import JournalEntry
 
 _PATIENCE = 120.0  # seconds
 
@@ -23,7 +23,7 @@ class EarlyDocuments:
         """Nothing that belongs to this document is wanted."""
         self._ignored[uid] = True
 
-    def hold(self, parent: str, entry: Entry) -> bool:
+    def hold(self, parent: str, entry: JournalEntry) -> bool:
         """Keep an entry until the document of this uid comes. False if that is ignored."""
         if self._ignored.get(parent):
             return False

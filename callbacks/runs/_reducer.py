@@ -22,7 +22,16 @@ from ...analysis import (
 )
 from ...storage.files import FrameAddress
 from ..documents import Exposure, metadata
-from ..inputs import Dark, Darks, Frames, Integrators, RunContext, Setup, Setups, read_curve
+from ..inputs import (
+    Dark,
+    Darks,
+    DetectorSetup,
+    FrameFiles,
+    Integrators,
+    RunContext,
+    Setups,
+    read_curve,
+)
 
 log = logging.getLogger("phasewatch")
 
@@ -41,14 +50,14 @@ class _Task(NamedTuple):
     """All that one of the pool's threads needs."""
 
     exposure: Exposure
-    inputs: tuple[Setup, Dark] | Exception | None
+    inputs: tuple[DetectorSetup, Dark] | Exception | None
     threads: int | None
 
 
 class Reducer:
     """Each frame's errors end in its own Result."""
 
-    def __init__(self, frames: Frames, setups: Setups, darks: Darks) -> None:
+    def __init__(self, frames: FrameFiles, setups: Setups, darks: Darks) -> None:
         self.frames = frames
         self._setups = setups
         self._darks = darks
@@ -76,7 +85,7 @@ class Reducer:
 
     def _inputs(
         self, exposure: Exposure, context: RunContext
-    ) -> tuple[Setup, Dark] | Exception | None:
+    ) -> tuple[DetectorSetup, Dark] | Exception | None:
         """The calibration and the dark, which only the analysis thread may look up."""
         try:
             _ = context.settings
@@ -144,7 +153,7 @@ class Reducer:
         self,
         done: ReducedExposure,
         context: RunContext,
-        setup: Setup,
+        setup: DetectorSetup,
         dark: Dark,
         threads: int | None,
     ) -> ReducedExposure:
@@ -164,7 +173,7 @@ class Reducer:
 
 
 def _check_rings(
-    frame: np.ndarray, dark: Dark, setup: Setup, context: RunContext
+    frame: np.ndarray, dark: Dark, setup: DetectorSetup, context: RunContext
 ) -> "reduction.CalibrationCheck":
     named = metadata.look_up(context.start, context.profile.metadata.calibrant)
     calibrant = str(named).removesuffix("_calib")

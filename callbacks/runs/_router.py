@@ -12,8 +12,8 @@ from typing import Any
 import event_model
 
 from ...analysis import Analyser, InputError, describe
-from ...storage import Document, Entry, Fetch, Guards, Journal, Record
-from ..inputs import Archive, Darks, Frames, InForce, RawArchive, Setups
+from ...storage import Document, Fetch, Guards, Journal, JournalEntry, Record
+from ..inputs import Darks, FrameFiles, InForce, RawArchive, RunSource, Setups
 from ._earlier import EarlierRuns
 from ._early import EarlyDocuments
 from ._gaps import Gaps
@@ -51,13 +51,13 @@ class Router:
         *,
         journal: Journal,
         outlet: Outlet,
-        earlier: Archive | None,
+        earlier: RunSource | None,
         writing_until: Callable[[str], float],
         closing: threading.Event,
     ) -> None:
         archive = RawArchive(in_force.profile.raw) if in_force.profile.raw else None
         guards = Guards(journal.folder.parent)
-        frames = Frames(journal, closing)
+        frames = FrameFiles(journal, closing)
         darks = Darks(frames, journal, guards)
         reducer = Reducer(frames, Setups(frames, guards), darks)
         analyser = Analyser()
@@ -103,7 +103,7 @@ class Router:
         """Whether `idle` may find something to do although nothing arrives."""
         return bool(self.runs.by_uid or self._early or self.unfinished)
 
-    def process(self, entries: Sequence[Entry]) -> None:
+    def process(self, entries: Sequence[JournalEntry]) -> None:
         for entry in entries:
             self._route(entry)
         self.runs.flush()
@@ -122,7 +122,7 @@ class Router:
         if not self.runs.by_uid:
             self._reducer.frames.close()
 
-    def _route(self, entry: Entry) -> None:
+    def _route(self, entry: JournalEntry) -> None:
         """Whoever takes an entry sees to it that its position is spent in the end."""
         try:
             match entry.item:
@@ -159,7 +159,7 @@ class Router:
             self._gaps.catch_up()
         self.runs.spent.append(position)
 
-    def _document(self, entry: Entry, name: str, doc: Any) -> None:
+    def _document(self, entry: JournalEntry, name: str, doc: Any) -> None:
         if name in _PARENTS and not isinstance(doc["uid"], str):
             raise InputError("its uid is no text")
         run, lacking = (self.runs.begin(doc), "") if name == "start" else self._owner(name, doc)
@@ -196,14 +196,14 @@ class Router:
             return None, resource
         return run, descriptor
 
-    def _stop_without_start(self, entry: Entry, uid: str) -> None:
+    def _stop_without_start(self, entry: JournalEntry, uid: str) -> None:
         if self._gaps:
             return self._gaps.want(uid, entry.position)
         log.warning("run %s began before we listened; set [raw] to fetch it", uid)
         if not self._early.hold(uid, entry):
             self.runs.spent.append(entry.position)
 
-    def _take(self, run: OpenRun, entry: Entry, name: str, doc: Any) -> None:
+    def _take(self, run: OpenRun, entry: JournalEntry, name: str, doc: Any) -> None:
         run.heard = max(run.heard, entry.arrived) if run.raw.stop else entry.arrived
         docs = _PAGES[name](doc) if name in _PAGES else [doc]
         name = name.removesuffix("_page")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ...analysis import Result
 from ...storage import Commit, Fetch, Journal
 from ..documents import Exposure
-from ..inputs import Archive, Interrupted, RunContext
+from ..inputs import Interrupted, RunContext, RunSource
 from ..outputs import Subscribers
 from ..runs import Router
 from ._futures import ResultFutures
@@ -24,7 +24,7 @@ class Analysis:
         self,
         *,
         profile: CurrentProfile,
-        earlier: Archive | None,
+        earlier: RunSource | None,
         intake: Intake,
         upload: Upload,
         health: Health,

@@ -11,7 +11,7 @@ from cachetools import FIFOCache
 
 from ...analysis import InputError, Result
 from ...profiles import Profile
-from ..documents import Exposure, Stream
+from ..documents import Exposure, RawStream
 
 _REMEMBERED = 16
 _NO_FRAME = "no frame has just been taken; read the detector first"
@@ -20,7 +20,7 @@ _ENDED = "the analysis ended without that frame's result"
 
 class _Event(NamedTuple):
     uid: str
-    stream: Stream
+    stream: RawStream
     seq_num: int
     after: float
     """When the event before it arrived."""
@@ -52,7 +52,7 @@ class ResultFutures:
     def __init__(self) -> None:
         self.last_event = ""
         """The uid of this run's last event, of those in streams that can hold frames."""
-        self._streams: FIFOCache[str, Stream] = FIFOCache(256)
+        self._streams: FIFOCache[str, RawStream] = FIFOCache(256)
         self._events: FIFOCache[str, _Event] = FIFOCache(_REMEMBERED)
         self._arrived = 0.0
         self._made: deque[_Made] = deque(maxlen=2 * _REMEMBERED)
@@ -67,7 +67,7 @@ class ResultFutures:
             with self._lock, suppress(ValueError):  # It may be analysed again.
                 self._finished_runs.remove(doc["uid"])
         elif name == "descriptor":
-            stream = Stream(doc, profile)  # pyright: ignore[reportArgumentType]
+            stream = RawStream(doc, profile)  # pyright: ignore[reportArgumentType]
             if stream.role == "data" and (stream.sources or stream.name == "primary"):
                 self._streams[doc["uid"]] = stream
         elif name in ("event", "event_page") and (stream := self._streams.get(doc["descriptor"])):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import FIFOCache
 
-from ...storage import Document, Entry, Item, Journal
+from ...storage import Document, Item, Journal, JournalEntry
 from ..documents import DROPPED
 from ..runs import MOST_OPEN_RUNS
 from ._health import Health
@@ -115,7 +115,7 @@ class Intake:
     def _write(self, journal: Journal, waiting: deque[_Queued], tight: bool) -> int:
         """How many were written: none, if it is time to go one by one."""
         entries = [
-            Entry(position, queued.arrived, queued.item)
+            JournalEntry(position, queued.arrived, queued.item)
             for position, queued in enumerate(
                 islice(waiting, 1 if tight else 256), self.position + 1
             )

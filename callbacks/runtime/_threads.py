@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...analysis import InputError, describe
 from ...storage import Journal, Store, open_journal
-from ..inputs import Archive, Interrupted
+from ..inputs import Interrupted, RunSource
 from ._analysis import Analysis
 from ._exit import close_at_exit, forget
 from ._health import Health, Progress
@@ -31,7 +31,7 @@ class Threads:
         profile: CurrentProfile,
         *,
         journal_folder: Path | None,
-        earlier: Archive | None,
+        earlier: RunSource | None,
         upload_every: float,
     ) -> None:
         settings = profile.in_force.profile.store

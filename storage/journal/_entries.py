@@ -31,7 +31,7 @@ class Fetch(NamedTuple):
 Item = Document | Record | Fetch
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     """An item, with its place in the journal and the time it arrived."""
 
     position: int

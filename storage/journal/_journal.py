@@ -13,7 +13,7 @@ from typing import IO, Any, TypeVar
 from ...analysis import InputError, describe
 from .._codec import pack, plain_text, unpack
 from .._schema import Row
-from ._entries import Commit, Entry, decode, encode
+from ._entries import Commit, JournalEntry, decode, encode
 
 T = TypeVar("T")
 log = logging.getLogger("phasewatch")
@@ -69,7 +69,7 @@ class Journal:
     def last_position(self) -> int:
         return self._select("SELECT coalesce(max(position), 0) FROM documents")[0][0]
 
-    def append(self, entries: Sequence[Entry], spare: int = 0) -> int:
+    def append(self, entries: Sequence[JournalEntry], spare: int = 0) -> int:
         """Write the first entries, and say how many: those that leave `spare` bytes on the disk."""
         room = shutil.disk_usage(self.folder).free - spare if spare else float("inf")
         records = []
@@ -90,7 +90,7 @@ class Journal:
             raise
         return len(records)
 
-    def entries(self, after: int, limit: int) -> list[Entry]:
+    def entries(self, after: int, limit: int) -> list[JournalEntry]:
         """The next entries: at most `limit`, and fewer if they are large."""
         entries = []
         size = 0
@@ -101,7 +101,7 @@ class Journal:
                 item = decode(name, body)
             except (FileNotFoundError, ValueError, TypeError, LookupError):
                 item = None  # A power cut can leave half a file.
-            entries.append(Entry(position, arrived, item))
+            entries.append(JournalEntry(position, arrived, item))
             size += len(body or b"")
             if size > _BATCH_BYTES:
                 break
