@@ -121,6 +121,7 @@ def adaptive_ramp(
             "coarse": coarse,
             "fine": fine,
             "time_limit": time_limit,
+            **({"until": repr(until), "confirm": confirm} if until else {}),
         },
     }
     return (yield from steering.run(check(), ramp(), fallback, about | dict(md or {})))

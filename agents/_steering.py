@@ -221,7 +221,7 @@ class Steering:
         self._frames.replay = False
         steps: list[Plan] = []
         if halting:
-            for device in filter(lambda each: hasattr(each, "set"), self._devices):
+            for device in self._devices:
                 target = self._targets[device] if device is self._moving else None
                 steps.append(self._unfinished.track(halt(device, target)))
             steps.append(self._unfinished.wait())
