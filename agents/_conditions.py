@@ -68,8 +68,7 @@ def check_condition(
     if not callable(condition):
         raise InputError("a condition must be a function of a result, such as Appears('NiO')")
     if isinstance(condition, Checked):
-        steps = getattr(analysis, "steps", ())
-        condition.check(Setup(analysis.profile.analysis(tables), steps, detectors))
+        condition.check(Setup(analysis.profile.analysis(tables), analysis.steps, detectors))
 
 
 def check_share(name: str, share: float) -> None:

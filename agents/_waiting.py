@@ -8,7 +8,7 @@ import bluesky.plan_stubs as bps
 import bluesky.preprocessors as bpp
 from bluesky.utils import Msg, MsgGenerator, NoReplayAllowed
 
-from ..analysis import InputError, Result, describe
+from ..analysis import Result
 
 if TYPE_CHECKING:
     from ..callbacks import LiveAnalysis
@@ -26,7 +26,7 @@ class Frames:
     def __init__(self, analysis: "LiveAnalysis") -> None:
         self._analysis = analysis
         self._primary: set[str] = set()
-        self._event: Mapping[str, Any] = {}
+        self._event = ""
         self.start: Mapping[str, Any] = {}
         """The run's start document."""
         self.count = 0
@@ -55,7 +55,7 @@ class Frames:
 
         Raises InputError if the analysis will never have it.
         """
-        future = self._analysis.last_result()
+        future = self._analysis.result_of(self._event)
         deadline = time.monotonic() + timeout
         yield from bps.checkpoint()
         while not future.done():
@@ -63,15 +63,6 @@ class Frames:
                 return None
             yield from bps.sleep(_POLL)
             yield from bps.checkpoint()
-        if future.exception() or (future.result().raw_uid, future.result().time) != (
-            self.run,
-            self._event["time"],
-        ):
-            cause = describe(future.exception() or InputError("it was not given that frame"))
-            raise InputError(
-                f"the analysis has no result for this run's frame ({cause}); subscribe it to the "
-                "RunEngine, and check that its profile finds the detector's data"
-            )
         return future.result()
 
     def pause(self) -> None:
@@ -89,8 +80,8 @@ class Frames:
         elif name == "descriptor" and (doc["run_start"], doc.get("name")) == (self.run, "primary"):
             self._primary.add(doc["uid"])
         elif name == "event" and doc["descriptor"] in self._primary:
-            self._event = doc
+            self._event = doc["uid"]
             self.count += 1
         elif name == "event_page" and doc["descriptor"] in self._primary:
-            self._event = {key: doc[key][-1] for key in ("uid", "time")}
+            self._event = doc["uid"][-1]
             self.count += 1
