@@ -10,8 +10,10 @@ from ._settings import Settings
 from ._step import Step
 from .changes import ChangeSettings, ChangeStep
 from .clusters import ClusterSettings, ClusterStep
+from .crystals import CrystalSettings, CrystalStep
 from .phases import PhaseSettings, PhaseStep
 from .reduction import BackgroundSettings, BackgroundStep, IntegrationSettings, PDFSettings, PDFStep
+from .traces import TraceSettings, TraceStep
 
 if TYPE_CHECKING:
     from .clusters import ClusterFinder
@@ -36,6 +38,10 @@ class AnalysisSettings(Settings):
     """Crystal phases. They are identified if this table is present."""
     clusters: Annotated[ClusterSettings | None, ClusterStep] = None
     """Clusters in solution. They are identified if this table is present; frames need `pdf` too."""
+    crystals: Annotated[CrystalSettings | None, CrystalStep] = None
+    """Crystals in G(r), in one fit with the clusters. They are sought if this table is present."""
+    traces: Annotated[TraceSettings | None, TraceStep] = None
+    """One peak of G(r), and where its order ends. They are followed if this table is present."""
     changes: Annotated[ChangeSettings | None, ChangeStep] = None
     """Change detection. It runs if this table is present."""
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ._columns import Column
     from .changes import Change
     from .clusters import Cluster, ClusterResult
+    from .crystals import CrystalResult
     from .phases import PhaseResult
 
 Status = Literal["ok", "no beam", "saturated", "stale dark", "failed"]
@@ -49,6 +50,8 @@ class Result:
     pdf: PDF | None = None
     phases: PhaseResult | None = None
     clusters: ClusterResult | None = None
+    crystals: CrystalResult | None = None
+    """Those in G(r)."""
     structures: tuple[Cluster, ...] = ()
     """The atoms of the clusters that were found, or of the best candidate."""
     changes: tuple[Change, ...] = ()

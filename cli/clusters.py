@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ._output import AsJson, fail, print_json, print_table, progress_bar
+from ._output import AsJson, fail, print_json, print_table, progress_bar, warnings_shown
 
 _IN_FULL = 5  # files; more get one row each
 
@@ -14,7 +14,10 @@ def command(
         typer.Argument(metavar="GR...", help="G(r) files with r in Å, or folders of them."),
     ],
     top: Annotated[int, typer.Option(help="How many candidates to list.")] = 5,
-    model: Annotated[str, typer.Option(help="A bundle's name or folder.")] = "polyoxometalates",
+    model: Annotated[
+        str,
+        typer.Option(help="An XYZ or CIF file, a folder of them, a bundle, or particles."),
+    ] = "polyoxometalates",
     metals: Annotated[
         str | None,
         typer.Option(help="Such as W or V,Na, or any. By default those of the file's composition."),
@@ -44,7 +47,7 @@ def command(
     settings = ClusterSettings(model=model, top=top, metals=() if metals == "any" else chosen)
     options = {"series": series, "explain": explain, "overwrite": overwrite}
     failed, rows = False, []
-    with progress_bar() as progress:
+    with warnings_shown(), progress_bar() as progress:
         answers = identify_files(files, settings, qmin=qmin, qmax=qmax, output=output, **options)
         for done, (path, result) in enumerate(answers, 1):
             if isinstance(result, Exception):
@@ -70,7 +73,10 @@ def _record(path: Path, result: Any) -> dict[str, Any]:
         "candidates": [vars(candidate) for candidate in result.candidates],
         "unknown_cluster": result.unknown_cluster,
         "mixture": [vars(component) for component in result.mixture],
+        "near_misses": [vars(candidate) for candidate in result.near_misses],
         "rw": result.rw,
+        "qmin": result.qmin,
+        "qmax": result.qmax,
         "reason": result.reason,
     }
 
@@ -80,28 +86,38 @@ def _verdict(result: Any) -> str:
         return f"unknown cluster ({result.reason})"
     if len(result.mixture) > 1:
         return " + ".join(
-            f"{c.formula} ({c.signal_share:.0%} of the signal, {c.metal_share:.0%} of the metal)"
+            f"{_label(c)} ({c.signal_share:.0%} of the signal, {c.metal_share:.0%} of the metal)"
             for c in result.mixture
         )
     best, *others = result.candidates
-    tied = ", ".join(c.formula for c in others if c.tied) or "others"
-    return f"{best.formula} ({best.name})" + f", which cannot be told from {tied}" * best.tied
+    tied = ", ".join(dict.fromkeys(_label(c) for c in others if c.tied)) or "others"
+    named = _label(best) if best.common_name else f"{best.formula} ({best.name})"
+    return named + f", which cannot be told from {tied}" * best.tied
+
+
+def _label(found: Any) -> str:
+    size = f" of {found.diameter:.0f} Å" * found.common_name.endswith("particle")
+    return f"{found.formula} {found.common_name}{size}".strip()
 
 
 def _print_in_full(path: Path, result: Any) -> None:
     typer.echo(f"{path}: {_verdict(result)}" + f", Rw {result.rw:.3f}" * bool(result.mixture))
     if not result.candidates:
         return
+    typer.echo(f"The data run from Q = {result.qmin:.1f} to {result.qmax:.1f} Å⁻¹.")
     if len(result.mixture) > 1:
-        print_table(["component", "name"], [[c.formula, c.name] for c in result.mixture])
-    first = "candidate" if len(result.mixture) == 1 else "nearest alone"
+        print_table(["component", "name"], [[_label(c), c.name] for c in result.mixture])
+    shown = result.near_misses if result.unknown_cluster else result.candidates
+    if not shown:
+        return
+    first = {0: "near miss", 1: "candidate"}.get(len(result.mixture), "nearest alone")
     print_table(
         [first, "name", "probability", "Rw", "expansion", "U (Å²)", "XGBoost", ""],
         [
             [
-                *(c.formula, c.name, f"{c.probability:.3f}", f"{c.rw:.3f}", f"{c.expansion:+.1%}"),
+                *(_label(c), c.name, f"{c.probability:.3f}", f"{c.rw:.3f}", f"{c.expansion:+.1%}"),
                 *(f"{c.u_iso:.4f}", f"{c.classifier_probability:.3f}", "tied" * c.tied),
             ]
-            for c in result.candidates
+            for c in shown
         ],
     )

@@ -18,7 +18,9 @@ class ChangeDetector:
 
     def __init__(self, settings: ChangeSettings | None = None) -> None:
         self._settings = settings or ChangeSettings()
-        self._phases, self._clusters = (Presence(self._settings.confirm) for _ in range(2))
+        self._phases = Presence(self._settings.confirm)
+        self._clusters = Presence(self._settings.confirm)
+        self._crystals = Presence(self._settings.confirm)
         self._series: tuple[str, Grid, Tracker] | None = None
         self._recent: deque[Curve] = deque(maxlen=self._settings.confirm + 1)
 
@@ -33,6 +35,12 @@ class ChangeDetector:
         if (clusters := result.clusters) is not None:
             formulas = {part.formula: set() for part in clusters.mixture}
             named += self._clusters(here, formulas, set(), explained=not clusters.unknown_cluster)
+        if (crystals := result.crystals) is not None:
+            names = {c.name: {other.name for other in c.alternatives} for c in crystals.crystals}
+            near = {miss.name for miss in crystals.near_misses}
+            # A crystal is proved by its own long-range order, whatever else is there.
+            sure = not crystals.unknown_phase or bool(names)
+            named += self._crystals(here, names, near, explained=sure)
         if named and self._series:
             size = min(self._series[1].blurred(self._recent[0], self._recent[-1]).size, 1.0)
             named = [replace(each, size=size) for each in named]
@@ -69,7 +77,7 @@ def difference(first: Result, second: Result) -> float:
 
 def _curve_of(result: Result) -> tuple[str, np.ndarray, np.ndarray] | None:
     """The pattern, but G(r) for a solution, whose pattern is mostly solvent."""
-    if result.pdf is not None and (result.pattern is None or result.clusters is not None):
+    if result.pdf is not None and (result.pattern is None or result.clusters or result.crystals):
         curve = ("pdf", result.pdf.r, result.pdf.g)
     elif result.pattern is not None:
         curve = ("pattern", result.pattern.q, result.pattern.intensity)

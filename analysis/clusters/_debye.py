@@ -4,15 +4,12 @@ I(Q) = Σ f_i² + Σ_{i≠j} f_i f_j sin(Q r_ij) / (Q r_ij) exp(-U Q²)
 """
 
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
 from numba import njit
 
-from .._errors import InputError
-from ._structure import Cluster, element
-
-Probe = Literal["xray", "neutron", "electron"]
+from .._form_factors import Probe, form_factor
+from .structures._cluster import Cluster, element
 
 HEAVY, BONDS, LIGHT, HEAVY_FAR, LIGHT_FAR = range(5)
 """The parts of a pair sum. The first three add up to it, and differ in how they vibrate.
@@ -26,26 +23,8 @@ TAPER = 2.0
 
 _HEAVY_Z = 19
 _BOND = 2.5
-_TABLES_END = 8 * np.pi  # the fitted form factors hold to sin θ / λ = 2 Å⁻¹
-
-
-def form_factor(symbol: str, q: np.ndarray, probe: Probe = "xray") -> np.ndarray:
-    """A neutral atom's scattering amplitude: electrons, fm for neutrons, Å for electrons."""
-    atom = element(symbol)
-    table = {"xray": atom.it92, "neutron": atom.neutron92, "electron": atom.c4322}[probe]
-    if table is None or not any(terms := table.get_coefs()):
-        raise InputError(f"there is no {probe} form factor for {symbol}; leave that cluster out")
-    if probe == "neutron":
-        return np.full(np.shape(q), terms[0])
-    n = len(terms) // 2
-
-    def fitted(q: np.ndarray | float) -> np.ndarray:
-        gaussians = np.exp(-np.multiply.outer((q / (4 * np.pi)) ** 2, terms[n : 2 * n]))
-        return gaussians @ terms[:n] + sum(terms[2 * n :])
-
-    # Past their range some fits turn negative, so go on with the power law that they end in.
-    power = np.log(fitted(_TABLES_END) / fitted(0.8 * _TABLES_END)) / np.log(1 / 0.8)
-    return fitted(np.minimum(q, _TABLES_END)) * np.maximum(q / _TABLES_END, 1) ** power
+_MANY_PAIRS = 3000
+_BIN = 0.004  # Å, which broadens a peak by a thousandth of what vibration does
 
 
 @lru_cache(maxsize=512)
@@ -55,10 +34,16 @@ def _factor_on_grid(symbol: str, step: float, count: int, probe: Probe) -> np.nd
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _add_sines(
-    r: np.ndarray, step: float, reach: float, product: np.ndarray, near: np.ndarray, far: np.ndarray
+    r: np.ndarray,
+    counts: np.ndarray,
+    step: float,
+    reach: float,
+    product: np.ndarray,
+    near: np.ndarray,
+    far: np.ndarray,
 ) -> None:
     """Add product(Q) Σ sin(Q r) / r, by sin((k+1)x) = 2 cos x sin kx - sin((k-1)x)."""
-    fade = np.sin(np.pi / 2 * np.minimum((reach - r) / TAPER, 1.0)) ** 2
+    fade = counts * np.sin(np.pi / 2 * np.minimum((reach - r) / TAPER, 1.0)) ** 2
     distant = 1 - np.exp(-0.5 * (FAR_DAMPING * r) ** 2)
     twice_cosine = 2 * np.cos(step * r)
     now, before = 2 * fade * np.sin(step * r) / r, np.zeros_like(r)
@@ -72,6 +57,20 @@ def _add_sines(
             before[i] = value
         near[k] += product[k] * total
         far[k] += product[k] * distant_total
+
+
+@njit(cache=True, nogil=True)
+def _counted(r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and how often each occurs. Many are binned, each shared between two bins."""
+    if len(r) < _MANY_PAIRS:
+        return r, np.ones(len(r))
+    counts = np.zeros(int(r.max() / _BIN) + 3)
+    for distance in r:
+        place = max(distance / _BIN, 1.0)
+        counts[int(place)] += 1 - place % 1
+        counts[int(place) + 1] += place % 1
+    filled = np.flatnonzero(counts)
+    return _BIN * filled, counts[filled]
 
 
 @njit(cache=True, nogil=True)
@@ -92,14 +91,18 @@ def _pair_sums(
                     x, y, z = xyz[i, 0] - xyz[j, 0], xyz[i, 1] - xyz[j, 1], xyz[i, 2] - xyz[j, 2]
                     r[n] = max(np.sqrt(x * x + y * y + z * z), 1e-3)
                     n += r[n] < reach
-            r, product = r[:n], factors[a] * factors[b]
+            r, counts = _counted(r[:n])
+            product = factors[a] * factors[b]
             part = HEAVY if heavy[a] and heavy[b] else LIGHT
             if part == LIGHT and np.any(r < _BOND):
-                _add_sines(r[r < _BOND], step, reach, product, sums[BONDS], sums[5])
-                r = r[r >= _BOND]
+                bond = r < _BOND
+                _add_sines(r[bond], counts[bond], step, reach, product, sums[BONDS], sums[5])
+                r = r[~bond]
+                counts = counts[~bond]
             far = sums[HEAVY_FAR if part == HEAVY else LIGHT_FAR]
             for first in range(0, len(r), 1024):  # pieces that stay in the first cache
-                _add_sines(r[first : first + 1024], step, reach, product, sums[part], far)
+                piece = slice(first, first + 1024)
+                _add_sines(r[piece], counts[piece], step, reach, product, sums[part], far)
     return sums[:5]
 
 

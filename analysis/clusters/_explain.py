@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._errors import InputError
 from ._bundle import Bundle
 from ._features import FEATURE_Q, FEATURE_R, INSTRUMENT, feature_slices
 
@@ -50,15 +51,19 @@ def explain(bundle: Bundle, features: np.ndarray, indices: Sequence[int]) -> Exp
     """XGBoost's exact SHAP values of each row of features, for the cluster at its index."""
     import xgboost
 
+    classes = bundle.classes[list(indices)]
+    if bundle.forest is None or (classes < 0).any():
+        name = bundle.clusters[indices[classes.argmin()]].name
+        raise InputError(f"no classifier was trained on {name}; use `train clusters` to explain it")
     # With several boosters, each has a last class that is no cluster.
     firsts = bundle.forest.starts[:-1] - np.arange(len(bundle.boosters))
-    groups = np.searchsorted(firsts, indices, side="right") - 1
+    groups = np.searchsorted(firsts, classes, side="right") - 1
     values = np.empty((len(features), features.shape[1] + 1))
     for group, booster in enumerate(bundle.boosters):
         members = np.flatnonzero(groups == group)
         for start in range(0, len(members), 128):  # XGBoost answers for every class at once
             rows = members[start : start + 128]
             every = booster.predict(xgboost.DMatrix(features[rows]), pred_contribs=True)
-            values[rows] = every[np.arange(len(rows)), np.asarray(indices)[rows] - firsts[group]]
+            values[rows] = every[np.arange(len(rows)), classes[rows] - firsts[group]]
     names = tuple(bundle.clusters[index].name for index in indices)
     return Explanation(names, bundle.probes, features, values[:, :-1], values[:, -1])

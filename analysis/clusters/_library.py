@@ -1,19 +1,22 @@
 """A catalogue's scattering, tabulated for fitting and for screening by correlation."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from ._debye import Probe, form_factor, pair_sums
+from .._form_factors import Probe, form_factor
+from ._debye import pair_sums
 from ._fit import EXPANSION, TABLE_STEP, TYPICAL, U, curves
 from ._screen import multiply
-from ._structure import Cluster
 from ._transform import Q_LIMIT, Q
+from .structures._cluster import Cluster
 
 EXPANSIONS = np.linspace(-0.024, 0.024, 9)
 COUNTING_Q = 6.0
 """Å⁻¹, amid the signal, where a fitted scale is turned into a number of clusters."""
 
+_ROWS = int(1.04 * Q_LIMIT / TABLE_STEP) + 4
 _UNWEIGHTED = np.ones(len(Q), np.float32)
 
 
@@ -27,15 +30,11 @@ class Library:
     def __init__(
         self, clusters: Sequence[Cluster], modes: np.ndarray, probe: Probe, reach: float
     ) -> None:
-        count = int(1.04 * Q_LIMIT / TABLE_STEP) + 4
         self.clusters, self.modes = clusters, modes
-        self.tables = np.empty((len(clusters), count, 5), np.float32)
+        self.tables = np.empty((len(clusters), _ROWS, 5), np.float32)
         self.metal_per_scale = np.empty(len(clusters))
         for n, cluster in enumerate(clusters):
-            sums, mean_squared = pair_sums(cluster, TABLE_STEP, count, probe, reach)
-            norm = len(cluster.elements) * mean_squared
-            self.tables[n] = (sums / norm).T
-            self.metal_per_scale[n] = cluster.metal_atoms / norm[round(COUNTING_Q / TABLE_STEP)]
+            self.tables[n], self.metal_per_scale[n] = _table(cluster, probe, reach)
         contrast = (form_factor("W", Q, probe) / form_factor("O", Q, probe)) ** 2
         self.dilution = contrast / contrast[0] - 1
         """On `Q`: how F(Q) changes shape when light atoms are added to the composition."""
@@ -64,6 +63,15 @@ class Library:
     def rough_powers(self, envelopes: np.ndarray, blind: np.ndarray, first: int) -> np.ndarray:
         """The same without regard to expansion, by envelope and cluster."""
         return _powers(self._unexpanded[first:], envelopes, blind)
+
+
+@lru_cache(maxsize=1024)
+def _table(cluster: Cluster, probe: Probe, reach: float) -> tuple[np.ndarray, float]:
+    """The parts of a cluster's F(Q), and its metal atoms for a unit of scale."""
+    sums, mean_squared = pair_sums(cluster, TABLE_STEP, _ROWS, probe, reach)
+    norm = len(cluster.elements) * mean_squared
+    metal = cluster.metal_atoms / norm[round(COUNTING_Q / TABLE_STEP)]
+    return (sums / norm).T.astype(np.float32), metal
 
 
 def _powers(templates: np.ndarray, envelopes: np.ndarray, blind: np.ndarray) -> np.ndarray:

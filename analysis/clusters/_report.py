@@ -36,6 +36,8 @@ def report(
     f *= np.clip(np.minimum(Q - qmin, spectrum.qmax - Q) / Q_STEP + 0.5, 0, 1)
     curves = to_r(f, *grid.shown_stencils)
     lengths = np.linalg.norm(curves[len(shown) :], axis=1)
+    parts = np.zeros((len(mixture.ids), len(grid.r)))
+    parts[:, grid.shown] = curves[len(shown) :]
     curves[len(shown)] = curves[len(shown) :].sum(axis=0)
     curves, g = curves[: len(shown) + 1], spectrum.g[grid.shown] * grid.shown_fade
     overlaps = np.maximum(np.vecdot(curves, g), 0)
@@ -58,11 +60,36 @@ def report(
             float(parameters[n, U]),
             float(classifier[i]),
             bool(tied[n]),
+            clusters[i].common_name,
+            clusters[i].diameter * (1 + float(parameters[n, EXPANSION])),
         )
         for n, i in enumerate(ids[: len(shown)].tolist())
     )
-    components = _components(search, mixture, lengths)
-    return ClusterResult(candidates, components, False, rw[-1], fitted)
+    size = scales[-1] * spectrum.size
+    metal = _metal(search, mixture)
+    order = np.argsort(-lengths).tolist()
+    components = tuple(
+        Component(
+            name=clusters[i].name,
+            formula=clusters[i].formula,
+            signal_share=float(lengths[n] / (lengths.sum() + 1e-300)),
+            metal_share=float(metal[n] / metal.sum()) if metal.any() else np.nan,
+            common_name=clusters[i].common_name,
+            diameter=clusters[i].diameter * (1 + float(mixture.parameters[n, EXPANSION])),
+        )
+        for n, i in zip(order, np.take(mixture.ids, order).tolist(), strict=True)
+    )
+    return ClusterResult(
+        candidates=candidates,
+        mixture=components,
+        unknown_cluster=False,
+        rw=rw[-1],
+        fit=fitted,
+        qmin=qmin,
+        qmax=spectrum.qmax,
+        curves=tuple(size * parts[order]),
+        metal=tuple((size * metal[order]).tolist()),
+    )
 
 
 def _excess_costs(singles: Sequence[Fit], found: Residual) -> np.ndarray:
@@ -74,18 +101,11 @@ def _excess_costs(singles: Sequence[Fit], found: Residual) -> np.ndarray:
     return np.array([fit.cost - singles[0].cost for fit in singles]) / (1 + 4 * misfit**2)
 
 
-def _components(search: Search, mixture: Fit, lengths: np.ndarray) -> tuple[Component, ...]:
-    library, p = search.library, mixture.parameters
+def _metal(search: Search, mixture: Fit) -> np.ndarray:
+    library = search.library
+    p = mixture.parameters
     dilution = 1 + p[:, DILUTION] * library.dilution[round(COUNTING_Q / Q_STEP)]
-    metal = p[:, SCALE] * dilution * library.metal_per_scale[list(mixture.ids)]
-    metal = metal / metal.sum() if metal.any() else metal * np.nan
-    components = (
-        Component(library.clusters[i].name, library.clusters[i].formula, signal, share)
-        for i, signal, share in zip(
-            mixture.ids, (lengths / (lengths.sum() + 1e-300)).tolist(), metal.tolist(), strict=True
-        )
-    )
-    return tuple(sorted(components, key=lambda component: -component.signal_share))
+    return p[:, SCALE] * dilution * library.metal_per_scale[list(mixture.ids)]
 
 
 def _find_qmin(measured: np.ndarray, model: np.ndarray) -> float:

@@ -4,10 +4,24 @@ from functools import cached_property
 
 import numpy as np
 
+from ._fit import COUNT, DISTORTION, EXPANSION, U_BONDS, U_LIGHT
 from ._search import Fit, Search
 from ._spectrum import Spectrum
+from .structures._cluster import Cluster
 
 _CLOSE = 0.05
+
+# The terms of `stretch` were weighed by logistic regression on simulations of deformed clusters,
+# each with and without its own entry in the catalogue.
+_STIFFNESS = np.zeros(COUNT)
+_STIFFNESS[[EXPANSION, U_BONDS, U_LIGHT]] = np.array([0.009, 0.0016, 0.0021]) ** -2
+_STIFFNESS[DISTORTION:] = 1
+_PER_MISS = 4.3
+_PER_SOLVENT = 9.5  # a shell of solvent in data that are otherwise exact is more likely a patch
+_MIDDLE_Q = (3.5, 11.0)  # Å⁻¹
+_MODEL_ERROR = 0.02  # of the rms signal, in exact data
+_ARTEFACTS_PER_ERROR = 0.0005  # the share of artefacts that adds as much error again
+_MOST_SLACK = 3.0
 
 
 class Residual:
@@ -15,6 +29,7 @@ class Residual:
 
     def __init__(self, search: Search, fit: Fit) -> None:
         self.spectrum, self.fit = search.spectrum, fit
+        self._library = search.library
         self._parts = search.curves(fit.ids, fit.parameters)
         outer = self.spectrum.band.outer @ (self.spectrum.y - self._parts.sum(axis=0))
         # Either estimate is too high if there is structure where it looks.
@@ -44,6 +59,28 @@ class Residual:
         return (
             spectrum.power - _explained(spectrum, np.vstack([rows, self._parts]))
         ) / self._signal
+
+    @cached_property
+    def stretch(self) -> float:
+        """How far the models had to be bent, and what they still miss, as a sum of squared σ.
+
+        The true cluster needs little bending and leaves only noise in the middle range of Q, where
+        neither solvent nor slight deformation matters. A relative of it needs much, or leaves
+        more. A measurement with artefacts of its own is allowed more of both.
+        """
+        spectrum = self.spectrum
+        flaws = max(spectrum.artefacts / _ARTEFACTS_PER_ERROR - 1, 1)
+        bending = np.mean(self.fit.parameters**2 @ _STIFFNESS) / min(flaws, _MOST_SLACK)
+        middle = (spectrum.band.q > _MIDDLE_Q[0]) & (spectrum.band.q < _MIDDLE_Q[1])
+        left = spectrum.y - self._parts.sum(axis=0)
+        variances = spectrum.variances + flaws * _MODEL_ERROR**2 * self._signal / len(left)
+        missed = _PER_MISS * np.mean(left[middle] ** 2 / variances[middle])
+        return float(bending + missed + _PER_SOLVENT / flaws * (spectrum.dry is not None))
+
+    @cached_property
+    def members(self) -> list[Cluster]:
+        """The clusters that were fitted."""
+        return [self._library.clusters[n] for n in self.fit.ids]
 
     @property
     def least_share(self) -> float:

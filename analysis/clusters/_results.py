@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ._settings import ClusterSettings
+
+_NEAR_RW = 0.7
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -12,7 +16,7 @@ class Candidate:
     name: str
     formula: str
     probability: float
-    """That it is the right one, supposing that the sample is one cluster of the catalogue."""
+    """That it is the right one if the sample is one cluster; 0 if the cluster is unknown."""
     rw: float
     """‖G - fit‖ / ‖G‖ over 1 to 20 Å."""
     expansion: float = 0.0
@@ -23,6 +27,10 @@ class Candidate:
     """What XGBoost alone gives it."""
     tied: bool = False
     """These data cannot tell it from the first candidate; true of the first if of any other."""
+    common_name: str = ""
+    """What chemists call its type, if it is a well-known one; of a particle, the motif."""
+    diameter: float = 0.0
+    """Å."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,10 @@ class Component:
     """Its ‖G‖ over the sum of the components'."""
     metal_share: float
     """The fraction of the metal atoms that are in it."""
+    common_name: str = ""
+    """What chemists call its type, if it is a well-known one; of a particle, the motif."""
+    diameter: float = 0.0
+    """Å."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +56,25 @@ class ClusterResult:
     candidates: tuple[Candidate, ...]
     """Best first. When the cluster is unknown they are only the nearest."""
     mixture: tuple[Component, ...]
-    """Largest signal first: one entry for a single cluster, none if unknown."""
+    """Largest signal first: one entry for a single cluster, none if unknown or all crystal."""
     unknown_cluster: bool
     rw: float
     """Of `fit`; NaN if nothing could be fitted."""
     fit: np.ndarray
     """The model on the data's r, even if the cluster is unknown; NaN outside the fitted range."""
     reason: str = ""
-    """Why the cluster is unknown."""
+    """Why no cluster is named."""
+    qmin: float = np.nan
+    qmax: float = np.nan
+    """Å⁻¹, the range that the data really have, whatever was claimed."""
+    curves: tuple[np.ndarray, ...] = ()
+    """Each component's part of `fit`, and 0 outside the fitted range."""
+    metal: tuple[float, ...] = ()
+    """Each component's metal atoms, on the scale of G(r) and of a crystal's."""
+    settings: ClusterSettings | None = None
+    """Those that gave this answer."""
+
+    @property
+    def near_misses(self) -> tuple[Candidate, ...]:
+        """If the cluster is unknown, the candidates that at least resemble it."""
+        return tuple(c for c in self.candidates if self.unknown_cluster and c.rw < _NEAR_RW)

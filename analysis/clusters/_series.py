@@ -8,6 +8,7 @@ from ._residual import Residual
 from ._search import Fit, Search, Start
 from ._spectrum import Spectrum
 from ._verdict import (
+    is_bent,
     is_called_for,
     is_improved,
     is_solvated,
@@ -117,7 +118,7 @@ def _revise(search: Search, singles: list[Fit], current: Residual, most: int) ->
         smaller, frontier = frontier, Residual(search, fits[0])
         if is_called_for(frontier, smaller):
             current = frontier
-        elif frontier.is_close:
+        elif frontier.is_close and not is_bent(frontier):
             break  # only a pair that fits badly can still lead to three that are called for
     return current
 

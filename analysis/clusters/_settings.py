@@ -5,13 +5,14 @@ from pydantic import Field
 from .._settings import Settings
 
 SHIPPED = "polyoxometalates"
+PARTICLES = "particles"
 
 
 class ClusterSettings(Settings):
     """How clusters are identified from G(r)."""
 
     model: str = SHIPPED
-    """A shipped bundle's name, or a folder made by `phasewatch train clusters`."""
+    """`polyoxometalates`, `particles`, an XYZ or CIF file, a folder of them, or a bundle's."""
     top: int = Field(default=5, ge=1, le=100)
     """How many candidates are reported."""
     metals: tuple[str, ...] | None = None

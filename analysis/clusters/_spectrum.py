@@ -1,6 +1,7 @@
 """A measured G(r), taken back to F(Q), where its noise is independent from point to point."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numba import njit
@@ -16,12 +17,17 @@ R_MIN, R_MAX = 1.0, 20.0
 
 _EDGE = 0.3  # Å⁻¹ next to Qmin and Qmax, which a finite r range blurs
 HIGHEST_QMIN = 2.0
+_NO_ATOMS = 0.95  # Å
+_USUAL_ARTEFACTS = 0.01  # for a G(r) that does not show its own
+_CLIFF = 30.0  # by which the power of F(Q) falls where the data end
+_SAME_QMAX = 0.8  # Å⁻¹: the fall is found no more exactly
+_LOW_QMAX = 10.0  # Å⁻¹: below it no fall is looked for
 
 
 class Grid:
-    """All that follows from the r values alone."""
+    """All that follows from the r values alone, for a fit that begins at `low` Å."""
 
-    def __init__(self, r: np.ndarray) -> None:
+    def __init__(self, r: np.ndarray, low: float) -> None:
         self.r = r.copy()
         if r.ndim != 1 or not np.all(np.diff(r) > 0) or not np.all(np.isfinite(r)):
             raise InputError("r does not rise from point to point; sort G(r) and drop repeats")
@@ -34,7 +40,7 @@ class Grid:
         self.nyquist = np.pi / np.median(np.diff(r[r <= self.reach]).tolist() or [np.inf])
         if self.nyquist < 8:
             raise InputError("G(r) is too coarse to show a cluster; use an r step below 0.2 Å")
-        self.low = max(R_MIN, float(r[0]))
+        self.low = max(low, float(r[0]))
         fade = np.sin(np.pi / 2 * np.clip((self.reach - r) / TAPER, 0, 1)) ** 2
         # Past a cluster's diameter there is only noise.
         start = min(0.6 * r[-1], 20.0)
@@ -45,10 +51,23 @@ class Grid:
         self.windows = np.array([fade, tail, bell]) * dr
         self.tail = tail**2 / (tail @ tail)
         self.stencils = stencils(r)
-        self.shown = slice(*np.searchsorted(self.r, [R_MIN - 1e-6, min(R_MAX, self.reach) + 1e-6]))
+        self.shown = slice(*np.searchsorted(self.r, [low - 1e-6, min(R_MAX, self.reach) + 1e-6]))
         inner = slice(self.shown.start - self.used.start, self.shown.stop - self.used.start)
         self.shown_fade = fade[inner]
         self.shown_stencils = self.stencils[0][inner], self.stencils[1][inner]
+
+
+def grid_of(pdf: PDF, low: float = R_MIN) -> Grid:
+    """The grid of this G(r). Its frames share one."""
+    r = np.asarray(pdf.r, float)
+    if np.shape(pdf.g) != r.shape or r.ndim != 1:
+        raise InputError("r and G differ in length; give one G for each r")
+    return _grid(r.tobytes(), low)
+
+
+@lru_cache(maxsize=8)
+def _grid(r: bytes, low: float) -> Grid:
+    return Grid(np.frombuffer(r), low)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +95,12 @@ class Spectrum:
     """The share of ‖G‖² that is."""
     points: float
     """How many of the points are independent."""
+    variances: np.ndarray
+    """The noise of each point of y."""
+    artefacts: float
+    """The share of ‖G‖² that lies below 1 Å and is neither the baseline nor noise."""
+    is_ordered: bool
+    """Whether the far end of G(r) still holds a crystal's waves."""
     dry: "Spectrum | None" = None
     """If `blind` takes in the solvent, the spectrum in which it does not."""
 
@@ -104,21 +129,37 @@ class Spectrum:
         return weighted - np.vecdot(weighted[:, None], self.blind) @ self.blind
 
 
-def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
-    """Transform and weight a G(r). None if it is all zero."""
+def measured_qmax(pdf: PDF) -> float:
+    """Å⁻¹, where a G(r)'s data really end. Headers and users often claim another value."""
+    grid = grid_of(pdf)
+    if pdf.qmax and pdf.fq is not None:  # it was computed here
+        return min(pdf.qmax, grid.nyquist, Q_LIMIT)
+    (f,) = to_q(_filled(pdf, grid)[grid.used], grid.windows[2:], *grid.stencils)
+    found = _find_qmax(f, grid.nyquist)
+    if pdf.qmax and (found is None or abs(found - pdf.qmax) < _SAME_QMAX or pdf.qmax < _LOW_QMAX):
+        found = pdf.qmax
+    return min(found or Q_LIMIT, grid.nyquist, Q_LIMIT)
+
+
+def _filled(pdf: PDF, grid: Grid) -> np.ndarray:
     g = np.asarray(pdf.g, float)
     known = np.isfinite(g)
-    if not known.all():
-        if known[grid.shown].mean() < 0.9:
-            raise InputError("over a tenth of G(r) is not a number; check its reduction")
-        g = np.interp(grid.r, grid.r[known], g[known])
+    if known.all():
+        return g
+    if known[grid.shown].mean() < 0.9:
+        raise InputError("over a tenth of G(r) is not a number; check its reduction")
+    return np.interp(grid.r, grid.r[known], g[known])
+
+
+def measure(pdf: PDF, grid: Grid, beside: np.ndarray | None = None) -> Spectrum | None:
+    """Transform and weight a G(r), blind to any amount of the curves `beside`. None if it is 0."""
+    g = _filled(pdf, grid)
     size = np.abs(g[grid.shown]).max()
     if size < 1e-100:
         return None
     g = g / size
-    windows = grid.windows[:2] if pdf.qmax else grid.windows
-    f, tail, *bell = to_q(g[grid.used], windows, *grid.stencils)
-    qmax = min(pdf.qmax or _find_qmax(bell[0], grid.nyquist), grid.nyquist, Q_LIMIT)
+    f, tail = to_q(g[grid.used], grid.windows[:2], *grid.stencils)
+    qmax = measured_qmax(pdf)
     qmin = HIGHEST_QMIN if pdf.qmin is None else max(pdf.qmin, 0.7)
     if not qmax - qmin >= 5:
         raise InputError(
@@ -129,7 +170,11 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
     signal = f[band.points] - (band.blind @ f[band.points]) @ band.blind
     noise = np.pi / 2 * np.vecdot(band.smooth, np.abs(tail[band.points], dtype=np.float32)) ** 2
     weights = (noise + band.model_error * (signal @ signal / len(signal)) + 1e-30) ** -0.5
-    blind = _orthonormalise(band.blind * weights)
+    blind = band.blind
+    if beside is not None:
+        shapes = to_q(grid.windows[0], beside[:, grid.used], *grid.stencils)[:, band.points]
+        blind = np.vstack([blind, shapes[shapes.any(axis=1)]])
+    blind = _orthonormalise(blind * weights)
     y = signal * weights
     y -= (blind @ y) @ blind
     points = len(y) * (grid.reach - 0.6 * TAPER) / REACH
@@ -141,6 +186,9 @@ def measure(pdf: PDF, grid: Grid) -> Spectrum | None:
         noise=float(noise @ weights**2) * visible,
         unweighted_noise=float(grid.tail @ g[grid.used] ** 2 / np.mean(g[grid.shown] ** 2)),
         points=points * visible,
+        variances=noise * weights**2,
+        artefacts=_artefacts(g, grid, noise.sum() / (signal @ signal + 1e-30)),
+        is_ordered=_is_ordered(f, tail),
     )
 
 
@@ -158,16 +206,39 @@ def _orthonormalise(rows: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _find_qmax(f: np.ndarray, nyquist: float) -> float:
-    """Where F(Q) ends: its sharpest fall, or the limit of the grid if it has none."""
+def _artefacts(g: np.ndarray, grid: Grid, noise: float) -> float:
+    """No atoms are nearer than 1 Å, so what lies there shows how exact the measurement is."""
+    r = grid.r[grid.r < _NO_ATOMS]
+    inner = g[: len(r)]
+    if len(r) < 4 or r[0] > 0.55 or not inner.any():
+        return _USUAL_ARTEFACTS
+    inner = inner - r * (inner @ r) / (r @ r)
+    share = np.trapezoid(inner**2, r) / np.trapezoid(g[grid.shown] ** 2, grid.r[grid.shown])
+    return max(float(share - 3 * noise * (r[-1] - r[0]) / grid.reach), 0.0)
+
+
+def _is_ordered(f: np.ndarray, tail: np.ndarray) -> bool:
+    """Bragg peaks are few and lie at low Q, where noise is least."""
+    peaks = tail[(Q > 1.5) & (Q < 8)] ** 2
+    return bool(
+        peaks.sum() > max(1e-3 * (f @ f), 0.3 * (tail @ tail))
+        and peaks.mean() > 4 * np.median(peaks)
+    )
+
+
+def _find_qmax(f: np.ndarray, nyquist: float) -> float | None:
+    """Where F(Q) ends: its sharpest fall, if it has one."""
     power = np.cumsum(f[nyquist > Q] ** 2)
     width = int(1.5 / Q_STEP)
-    ends = np.arange(int(min(10, 0.8 * nyquist) / Q_STEP), len(power) - 8)
+    ends = np.arange(int(min(_LOW_QMAX, 0.8 * nyquist) / Q_STEP), len(power) - 8)
     below = (power[ends] - power[ends - width]) / width
     above = (power[-1] - power[ends + 4]) / (len(power) - ends - 5)
     fall = below / (above + 1e-3 * below + 1e-9 * power[-1] / len(power) + 1e-300)
-    if fall.max() < 30:
-        return Q_LIMIT
-    end = ends[np.flatnonzero(fall > 0.3 * fall.max())[-1]]
-    # Step back to where the last strong point is.
-    return float(Q[np.flatnonzero(f[:end] ** 2 >= 0.25 * (f[end - width : end] ** 2).mean())[-1]])
+    if fall.max() < _CLIFF:
+        return None
+    start = end = ends[np.flatnonzero(fall > 0.3 * fall.max())[-1]]
+    # Step back to the last strong point; the first step only gets past the empty stretch.
+    for share in (0.25, 0.05):
+        least = max(share * np.mean(f[end - width : end] ** 2), 10 * above[ends == start][0])
+        end = np.append(end, np.flatnonzero(f[: start + 1] ** 2 >= least))[-1]
+    return float(Q[end])

@@ -1,5 +1,6 @@
 """Cluster identification as a step, with its columns."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +13,8 @@ from .._sample import Sample
 from .._step import Step
 from ._results import ClusterResult
 from ._settings import ClusterSettings
+
+log = logging.getLogger("phasewatch")
 
 
 def _formulas(found: ClusterResult) -> str:
@@ -31,12 +34,15 @@ _FRAME = (
     Column("cluster", "", "The clusters' formulas, joined by ` + `.", str, value=_formulas),
     Column("unknown_cluster", "", "No cluster on offer explains G(r).", bool),
     Column("rw", "1", "The residual of the fit to G(r)."),
+    Column("cluster_qmax", "1/angstrom", "Where the data really end.", value=lambda c: c.qmax),
     Column("g_fit", "1/angstrom^2", "The fit to G(r).", dims=("r",), value=lambda c: c.fit),
 )
 _CANDIDATE = (
     Column("rank", "", "From 0, for the best.", int),
     Column("name", "", "As in the catalogue.", str),
     Column("formula", "", "The chemical formula.", str),
+    Column("common_name", "", "What chemists call its type, or a particle's motif.", str),
+    Column("diameter", "angstrom", "Of a particle, that of a sphere of its volume."),
     Column("probability", "1", "That it is the right one, if the sample is one known cluster."),
     Column("rw", "1", "The residual of its fit alone."),
     Column("signal_share", "1", "Its share of the signal, if it is in the answer.", amount=True),
@@ -71,10 +77,16 @@ class ClusterStep(Step):
     @cached_property
     def finder(self) -> "clusters.ClusterFinder":
         """Loaded on first use."""
-        return clusters.ClusterFinder(self.settings)
+        finder = clusters.ClusterFinder(self.settings)
+        for sentence in finder.bundle.skipped:
+            log.warning("%s", sentence)
+        return finder
 
     def load(self) -> str:
         return self.finder.digest
+
+    def stale(self) -> bool:
+        return "finder" in vars(self) and self.finder.stale()
 
     def start(self, sample: Sample, before: Step | None) -> None:
         self._fit = self.finder.series(tuple(sample.composition or ()) or None)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._data import PDF
+from ..traces import order_length
 from ._fit import U
 from ._mixtures import without_each
 from ._residual import Residual, container_share
@@ -18,6 +20,14 @@ _WORTH_A_SEARCH, _TO_STAY, _TO_JOIN = 8.0, 14.0, 22.0
 _LEAST_SHARE, _LARGE_SHARE = 0.04, 0.21
 _LEAST_GAIN, _LARGE_GAIN = 0.003, 0.02
 _MOST_MISFIT = 0.07
+_MEASURED_FLAW = 0.02  # two measured Keggin solutions leave 0.006 and 0.014
+_WHOLLY = 15.0
+_EXACT = 0.004  # of artefacts
+_MOST_STRETCH = 20.0  # one true cluster in a hundred goes beyond it
+_MOSTLY = 0.4
+_BEYOND = 1.2  # of a particle's diameter
+_CRYSTALLINE = "the order goes beyond any cluster on offer, so the sample is crystalline"
+_UNEXPLAINED = "no cluster on offer explains it"
 # Rw without noise. The more clusters, the more easily they mimic something else.
 _GOOD_RW, _MOST_RW = 0.25, {1: 0.5, 2: 0.38, 3: 0.28}
 
@@ -41,9 +51,15 @@ def is_solvated(solvated: Search, dry: Residual, singles: Sequence[Fit], was: bo
 
     Allowing for it blinds the fit to some of the signal, so that is done only on evidence.
     """
-    fewer = without_each(dry.fit) if len(dry.fit.ids) > 2 else [fit.start for fit in singles[:6]]
-    square = min(fit.square for fit in solvated.fit(fewer))
+    single = min(solvated.fit([fit.start for fit in singles[:6]]), key=lambda fit: fit.square)
+    square = single.square
     if len(dry.fit.ids) > 1:
+        alone = Residual(solvated, single)
+        flaw = _flaw_of(dry, alone)
+        if flaw and alone.left - dry.left < flaw:
+            return True
+        if len(dry.fit.ids) > 2:
+            square = min(fit.square for fit in solvated.fit(without_each(dry.fit)))
         # The solvent may do the work of the last cluster, most likely if that is a small one.
         lead = -2 if was else 0 if dry.least_share < _LARGE_SHARE else 1
         if square < dry.fit.square * (1 - lead * _TO_STAY / dry.spectrum.points):
@@ -62,6 +78,11 @@ def may_be_solvated(dry: Residual) -> bool:
     return flawed or len(dry.fit.ids) > 1
 
 
+def is_bent(residual: Residual, slack: float = 1.0) -> bool:
+    """Whether the clusters fit only as relatives of the true ones would."""
+    return residual.stretch > slack * _MOST_STRETCH
+
+
 def is_improved(larger: Fit, smaller: Fit) -> bool:
     """Whether one more cluster gains more than noise could give it."""
     return larger.cost < smaller.cost - _TO_JOIN
@@ -72,7 +93,13 @@ def is_called_for(larger: Residual, smaller: Residual) -> bool:
     share = larger.least_share
     if not larger.is_close or share < _LEAST_SHARE:
         return False
+    if sum(member.is_particle for member in larger.members) > 1:
+        return False  # particles of two sizes, or two metals, are only a more flexible one
     gain = smaller.left - larger.left
+    if is_bent(larger) or gain < _flaw_of(larger, smaller):
+        return False
+    if larger.stretch < _MOST_STRETCH / 2 and is_bent(smaller):
+        return True
     if gain > 5 * larger.left + 2 * _LEAST_GAIN:
         return True
     flawless = larger.left < 2 * _LEAST_GAIN and larger.misfit < _LEAST_GAIN / 2
@@ -98,11 +125,19 @@ def is_still_there(larger: Residual, smaller: Residual) -> bool:
     return gain > max(larger.misfit / 2, (_least_gain(larger) - _LEAST_GAIN) / 2)
 
 
-def doubt(residual: Residual, rw: float) -> str:
-    """Why this fit does not explain the data, or nothing if it does."""
+def doubt(residual: Residual, r: np.ndarray, rw: float, slack: float) -> str:
+    """Why this fit does not explain the data, or nothing. `slack` multiplies the bending allowed."""
     spectrum = residual.spectrum
     if residual.fit.square > (0.7 if spectrum.dry else 0.5) * spectrum.power or rw > 0.85:
-        return "no cluster shows: the sample is crystalline, or the signal is noise"
+        if spectrum.is_ordered:
+            return _CRYSTALLINE
+        if spectrum.noise > _MOSTLY * spectrum.power:
+            return "no cluster shows above the noise"
+        return _UNEXPLAINED
+    is_metal = any(each.is_particle for each in residual.members)
+    widest = max(each.diameter for each in residual.members if each.is_particle) if is_metal else 0
+    if is_metal and order_length(PDF(r, spectrum.g, qmax=spectrum.qmax)) > _BEYOND * widest:
+        return _CRYSTALLINE
     rw = np.sqrt(max(rw**2 - spectrum.unweighted_noise, 0))
     # Silica is much like a dichromate or a divanadate, so those have to fit well.
     if rw > _GOOD_RW and container_share(spectrum.dry or spectrum) > 0.8:
@@ -110,8 +145,24 @@ def doubt(residual: Residual, rw: float) -> str:
     poor = residual.misfit > _MOST_MISFIT
     poor = poor and residual.left_by_surroundings - residual.noise > _MOST_MISFIT
     if poor or rw > _MOST_RW[len(residual.fit.ids)]:
-        return "no cluster of the catalogue explains it"
+        return _CRYSTALLINE if spectrum.is_ordered else _UNEXPLAINED
+    if is_bent(residual, slack):
+        return "the nearest cluster on offer only resembles it"
     return ""
+
+
+def _flaw_of(larger: Residual, smaller: Residual) -> float:
+    """What the flaws of true clusters' models leave in a measured solution, for false ones.
+
+    One that brings another metal with it has more to prove.
+    """
+    if not larger.spectrum.dry and larger.spectrum.artefacts < _EXACT:
+        return 0.0
+    if smaller.left > _WHOLLY * larger.left:
+        return 0.0  # a patch never takes away nearly all that was left
+    fewer = smaller.members
+    before, after = ({m for c in each for m in c.metals} for each in (fewer, larger.members))
+    return _MEASURED_FLAW * (len(larger.members) - len(fewer) + bool(after - before))
 
 
 def _least_gain(residual: Residual) -> float:

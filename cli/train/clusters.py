@@ -54,6 +54,12 @@ def command(
         catalogue = build_catalogue(structures, selection, existing=existing, progress=progress)
         for sentence in catalogue.skipped:
             typer.echo(f"warning: {sentence}", err=True)
+        for dropped, kept in catalogue.duplicates.items():
+            typer.echo(
+                f"warning: {dropped} is left out as a duplicate of {kept}; "
+                "give --max-correlation 1 to keep it",
+                err=True,
+            )
         bundle = train_clusters(
             catalogue.clusters,
             output,

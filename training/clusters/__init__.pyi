@@ -1,10 +1,10 @@
 from ._catalogue import Catalogue as Catalogue
 from ._catalogue import Selection as Selection
 from ._catalogue import build_catalogue as build_catalogue
-from ._cutting import cut_clusters as cut_clusters
+from ._catalogue import cut_clusters as cut_clusters
+from ._catalogue import read_xyz as read_xyz
 from ._recipe import Recipe as Recipe
 from ._recipe import paper_recipe as paper_recipe
 from ._simulate import simulate_features as simulate_features
 from ._train import explain_catalogue as explain_catalogue
 from ._train import train_clusters as train_clusters
-from ._xyz import read_xyz as read_xyz

@@ -3,18 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
 from ...analysis import InputError, OnProgress, Settings, ignore_progress
-from ...analysis.clusters import Cluster, reduced_structure_function
-from ._cutting import cut_clusters
-from ._xyz import MAX_ATOMS, read_xyz
-
-MAX_FILES = 20_000
+from ...analysis.clusters import (
+    MAX_ATOMS,
+    Cluster,
+    cut_clusters,
+    read_xyz,
+    reduced_structure_function,
+    structure_files,
+)
 
 # The G(r) that clusters are compared by.
 _STEP, _COUNT, _QMIN, _U = 0.05, 401, 0.7, 0.004
@@ -31,7 +34,7 @@ class Selection(Settings):
     bond_scale: float = Field(default=1.1, ge=0.7, le=1.5)
     """Atoms are bonded within this multiple of the sum of their covalent radii."""
     max_correlation: float = Field(default=0.99, gt=0, le=1)
-    """Of two clusters of the same metals whose G(r) correlate above this, the later is dropped."""
+    """Of two clusters with the same metal atoms whose G(r) correlate above this, the later goes."""
 
 
 @dataclass(frozen=True)
@@ -53,24 +56,24 @@ def build_catalogue(
     progress: OnProgress = ignore_progress,
 ) -> Catalogue:
     """The `existing` clusters, and the new ones in these CIF and XYZ files, or folders of them."""
-    selection, files = selection or Selection(), _list_files(sources)
+    selection, files = selection or Selection(), structure_files(sources)
     clusters, skipped, duplicates = list(existing), [], {}
     names, kept = {cluster.name for cluster in existing}, _Shelves(existing)
     for done, path in enumerate(files, 1):
         try:
-            found = [(cluster, _fingerprint(cluster)) for cluster in _read(path, selection)]
+            found = [(cluster, fingerprint(cluster)) for cluster in _read(path, selection)]
         except (InputError, OSError) as error:
             skipped.append(str(error))
             found = []
-        for cluster, fingerprint in found:
-            like, correlation = kept.nearest(cluster, fingerprint)
+        for cluster, curve in found:
+            like, correlation = kept.nearest(cluster, curve)
             if min(correlation, 1) > selection.max_correlation:
                 duplicates[cluster.name] = like
                 continue
             while cluster.name in names:
                 cluster = replace(cluster, name=f"{cluster.name}+")
             names.add(cluster.name)
-            kept.add(cluster, fingerprint)
+            kept.add(cluster, curve)
             clusters.append(cluster)
         progress("reading", done, len(files))
     if len(clusters) == len(existing):
@@ -80,42 +83,35 @@ def build_catalogue(
 
 
 class _Shelves:
-    """Fingerprints by metals: a molybdate is worth keeping beside the tungstate of its shape."""
+    """Fingerprints by the number of each metal's atoms.
+
+    A molybdate is worth keeping beside the tungstate of its shape, and a larger particle beside a
+    smaller one, however alike their first peaks make them.
+    """
 
     def __init__(self, clusters: Iterable[Cluster]) -> None:
-        self._names: dict[frozenset[str], list[str]] = defaultdict(list)
-        self._rows: dict[frozenset[str], np.ndarray] = defaultdict(lambda: np.empty((1, len(_R))))
+        self._names: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._rows: dict[tuple[str, ...], np.ndarray] = defaultdict(lambda: np.empty((1, len(_R))))
         for cluster in clusters:
-            self.add(cluster, _fingerprint(cluster))
+            self.add(cluster, fingerprint(cluster))
 
-    def add(self, cluster: Cluster, fingerprint: np.ndarray) -> None:
-        names, rows = self._names[cluster.metals], self._rows[cluster.metals]
+    def add(self, cluster: Cluster, curve: np.ndarray) -> None:
+        names, rows = self._names[_metal_atoms(cluster)], self._rows[_metal_atoms(cluster)]
         if len(names) == len(rows):
-            rows = self._rows[cluster.metals] = np.vstack([rows, rows])
-        rows[len(names)] = fingerprint
+            rows = self._rows[_metal_atoms(cluster)] = np.vstack([rows, rows])
+        rows[len(names)] = curve
         names.append(cluster.name)
 
-    def nearest(self, cluster: Cluster, fingerprint: np.ndarray) -> tuple[str, float]:
-        names = self._names[cluster.metals]
+    def nearest(self, cluster: Cluster, curve: np.ndarray) -> tuple[str, float]:
+        names = self._names[_metal_atoms(cluster)]
         if not names:
             return "", 0.0
-        correlations = np.abs(self._rows[cluster.metals][: len(names)] @ fingerprint)
+        correlations = np.abs(self._rows[_metal_atoms(cluster)][: len(names)] @ curve)
         return names[correlations.argmax()], correlations.max()
 
 
-def _list_files(sources: Iterable[str | Path]) -> list[Path]:
-    files = []
-    for source in map(Path, sources):
-        if not source.exists():
-            raise InputError(f"{source} does not exist; give CIF or XYZ files, or a folder of them")
-        inside = sorted(source.rglob("[!.]*")) if source.is_dir() else [source]
-        found = [path for path in inside if path.suffix.lower() in (".cif", ".xyz")]
-        if not found:
-            raise InputError(f"{source} has no .cif or .xyz file; give those, or a folder of them")
-        files += found
-    if len(files) > MAX_FILES:
-        raise InputError(f"{len(files):,} files are too many; give {MAX_FILES:,} at most")
-    return files
+def _metal_atoms(cluster: Cluster) -> tuple[str, ...]:
+    return tuple(sorted(symbol for symbol in cluster.elements if symbol in cluster.metals))
 
 
 def _read(path: Path, selection: Selection) -> list[Cluster]:
@@ -137,7 +133,8 @@ def _read(path: Path, selection: Selection) -> list[Cluster]:
     return clusters
 
 
-def _fingerprint(cluster: Cluster) -> np.ndarray:
+@lru_cache(maxsize=1024)
+def fingerprint(cluster: Cluster) -> np.ndarray:
     """G(r), centred and of unit length, so that a dot product is Pearson's coefficient."""
     g = reduced_structure_function(cluster, _STEP, _COUNT, _U) @ _sines()
     g -= g.mean()

@@ -72,8 +72,10 @@ def explain_catalogue(
     bundle: Bundle, names: Sequence[str] | None = None, count: int = 1
 ) -> Explanation:
     """SHAP values of `count` new simulations of each named cluster, by default of all."""
-    recipe, rng = Recipe.model_validate(bundle.manifest["recipe"]), np.random.default_rng(0)
-    indices = range(len(bundle.clusters)) if names is None else [bundle.index(n) for n in names]
+    recipe = Recipe.model_validate(bundle.manifest["recipe"])
+    rng = np.random.default_rng(0)
+    trained = np.flatnonzero(bundle.classes >= 0).tolist()
+    indices = trained if names is None else [bundle.index(name) for name in names]
     rows = [simulate_features(bundle.clusters[n], recipe, count, rng) for n in indices]
     return explain(bundle, np.concatenate(rows), np.repeat(indices, count).tolist())
 

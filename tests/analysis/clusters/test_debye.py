@@ -22,9 +22,11 @@ def test_scattering_is_that_of_the_plain_double_sum_for_each_metal_atom(intensit
     assert found == pytest.approx(0.25 * keggin / 12 + 0.75 * lindqvist / 6, rel=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:open_text is deprecated")
 @pytest.mark.parametrize("probe", ["xray", "neutron"])
 def test_f_of_q_agrees_with_debyecalculator(probe):
-    peer = pytest.importorskip("debyecalculator")
+    import debyecalculator as peer
+
     cluster = load_bundle().cluster(KEGGIN)
     calculator = peer.DebyeCalculator(0.05, 20, 0.05, biso=0.4, device="cpu", radiation_type=probe)
     theirs = calculator.fq((list(cluster.elements), cluster.xyz))[1]

@@ -15,8 +15,9 @@ def shares(result):
     return {component.name: component.signal_share for component in result.mixture}
 
 
-def test_the_catalogue_is_the_papers(finder):
-    assert len(finder.bundle.clusters) == 443
+def test_the_catalogue_is_the_papers_less_what_was_beyond_repair(finder):
+    assert len(finder.bundle.manifest["classes"]) == 443
+    assert (finder.bundle.classes >= 0).sum() == 413
     assert finder.structure(KEGGIN).formula == "W12O40"
     assert finder.structure("icsd_031897_0_1.1rscale").formula == "W12PO40"
 
@@ -172,7 +173,7 @@ def test_shap_values_add_up_to_the_margin_and_point_at_metal_distances(finder, s
 
     pdf = simulate({KEGGIN: 1})
     explanation = finder.explain(pdf, KEGGIN)
-    booster, index = finder.bundle.boosters[0], finder.bundle.index(KEGGIN)
+    booster, index = finder.bundle.boosters[0], finder.bundle.classes[finder.bundle.index(KEGGIN)]
     rows = xgboost.DMatrix(explanation.features)
     margin = booster.predict(rows, output_margin=True)[0, index]
     assert explanation.shap.sum() + explanation.base[0] == pytest.approx(margin, abs=1e-3)

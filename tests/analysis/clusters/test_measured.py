@@ -47,8 +47,8 @@ def test_crystals_glass_and_a_cerium_cluster_are_unknown_even_with_every_metal_a
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:open_text is deprecated")
 def test_accuracy_against_debyecalculator():
-    pytest.importorskip("debyecalculator")
     from benchmarks.accuracy.clusters import Trial, clean, in_situ
 
     trial = Trial(seed=7)

@@ -7,8 +7,8 @@ import gemmi
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...analysis.clusters import Cluster, element
-from ...analysis.phases import Structure, read_cif
+from ...phases import Structure, read_cif
+from ._cluster import Cluster, element
 
 # These bind loosely and join clusters into networks, which fall apart in solution.
 COUNTER_IONS = ("Li", "Na", "K", "Rb", "Cs", "Mg", "Ca", "Sr", "Ba")

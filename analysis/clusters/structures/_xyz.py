@@ -6,8 +6,8 @@ from pathlib import Path
 import gemmi
 import numpy as np
 
-from ...analysis import InputError
-from ...analysis.clusters import Cluster, element
+from ..._errors import InputError
+from ._cluster import Cluster, element
 
 MAX_ATOMS = 2_000
 

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import gemmi
 import numpy as np
 
-from .._errors import InputError
+from ..._errors import InputError
 
 
 @cache
@@ -33,6 +33,23 @@ class Cluster:
     elements: tuple[str, ...]
     xyz: np.ndarray
     """Å, one row an atom."""
+    common_name: str = ""
+    """What chemists call its type, such as "α-Keggin" or "decahedral particle"."""
+
+    @cached_property
+    def is_particle(self) -> bool:
+        """Whether it is bare metal."""
+        return self.metal_atoms == len(self.elements) > 6
+
+    @cached_property
+    def diameter(self) -> float:
+        """Å: of a bare particle, that of a sphere of its volume; else across its atoms' centres."""
+        apart = np.linalg.norm(self.xyz - self.xyz.mean(axis=0), axis=1)
+        if not self.is_particle:
+            return 2 * float(apart.max())
+        bonds = np.linalg.norm(self.xyz - self.xyz[apart.argmin()], axis=1)
+        bond = np.sort(bonds)[1:7].mean()
+        return float(bond * (3 * np.sqrt(2) / np.pi * len(self.xyz)) ** (1 / 3))
 
     @cached_property
     def metals(self) -> frozenset[str]:

@@ -1,0 +1,1 @@
+"""Where clusters come from: XYZ files, crystals, and series of metal particles."""

@@ -1,0 +1,170 @@
+"""Choose the crystals of one frame, and the clusters beside them, given the last frame's."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from .._data import PDF
+from ..clusters import Cluster, ClusterFinder, ClusterResult, ClusterSeries, measured_qmax
+from ._beside import Joint, rows, with_clusters
+from ._fit import Crystal, Fit, refine
+from ._report import no_crystal, report
+from ._results import CrystalResult
+from ._screen import Screen
+from ._search import Found, search
+from ._settings import CrystalSettings
+from ._verdict import LEAST_SIGNIFICANCE, doubt, is_called_for
+from ._window import Window
+
+_LONGEST_REST = 32  # frames
+_GROWTH = 1.4  # of what is left or of a crystal's promise, to call for a new search
+
+
+class CrystalSeries:
+    """One sample's frames, in order. The answers do not depend on how they are batched."""
+
+    def __init__(
+        self,
+        screen_for: Callable[[PDF], Screen],
+        settings: CrystalSettings,
+        elements: tuple[str, ...] | None,
+    ) -> None:
+        self._screen_for = screen_for
+        self._settings = settings
+        self._elements = elements
+        self._screen: Screen | None = None
+        self._clusters: ClusterSeries | None = None
+        self._forget()
+
+    def __call__(self, pdfs: Iterable[PDF]) -> list[CrystalResult]:
+        """Identify the crystals of the next frames."""
+        return [self.beside(pdf, None)[0] for pdf in pdfs]
+
+    def beside(
+        self, pdf: PDF, alone: ClusterResult | None
+    ) -> tuple[CrystalResult, ClusterResult | None]:
+        """Fit the next frame's crystals and clusters together.
+
+        Parameters
+        ----------
+        pdf
+            The frame's G(r).
+        alone
+            What a `ClusterFinder` says of it, or None to look for no clusters.
+
+        Returns
+        -------
+        The crystals, and the clusters as they are beside them.
+        """
+        window = Window.of(pdf, measured_qmax(pdf), self._settings)
+        screen = self._screen_for(pdf)
+        if screen is not self._screen:
+            self._screen = screen
+            self._forget()
+        if alone is None or alone.settings is None:
+            self._clusters = None
+        elif self._clusters is None or self._clusters.finder.settings != alone.settings:
+            self._clusters = ClusterFinder(alone.settings).series(self._elements)
+        if not screen.structures or not window.y.any():
+            why = (
+                "G(r) is zero everywhere"
+                if screen.structures
+                else "no phase of its elements is on offer"
+            )
+            return no_crystal(pdf, window, alone, (), why), alone
+        self._rest -= 1
+        joint = self._follow(pdf, window) or self._search(pdf, window, screen, alone)
+        self._joint = joint
+        if joint is None:
+            return no_crystal(pdf, window, alone, self._misses), alone
+        return report(pdf, joint, self._ties, alone)
+
+    def cluster(self, name: str) -> Cluster:
+        """The atoms of a cluster that was found beside the crystals."""
+        assert self._clusters
+        return self._clusters.finder.structure(name)
+
+    def _forget(self) -> None:
+        self._joint: Joint | None = None
+        self._ties: tuple[tuple[Crystal, ...], ...] = ()
+        self._misses: tuple[Fit, ...] = ()
+        self._level = 0.0
+        """At the last search: the share of the signal that was left, or that a crystal promised."""
+        self._rest = 0
+        self._pause = 0
+
+    def _follow(self, pdf: PDF, window: Window) -> Joint | None:
+        """The last frame's crystals, if they still serve and no search is due."""
+        last = self._joint
+        if last is None or self._rest < 0 or not np.array_equal(last.fit.window.r, window.r):
+            return None
+        others = self._others(window, pdf, last.clusters)
+        fit = refine(window, last.fit.crystals, others, self._settings.qdamp)
+        joint = self._complete(pdf, Joint(fit, last.clusters))
+        return None if _left(joint.fit) > _GROWTH * self._level or doubt(joint.fit) else joint
+
+    def _search(
+        self, pdf: PDF, window: Window, screen: Screen, alone: ClusterResult | None
+    ) -> Joint | None:
+        last = self._joint
+        without = refine(window, (), self._others(window, pdf, alone), None, rounds=1)
+        if last is None:
+            gain = float(screen(window, without.residual)[0].max())
+            promise = gain / float(window.y @ window.y)
+            if gain < LEAST_SIGNIFICANCE / 2 * without.noise / window.points:
+                self._forget()
+                return None
+            if self._rest >= 0 and promise < _GROWTH * self._level:
+                return None
+            self._level = promise
+        found, joint = self._best(pdf, window, screen, alone)
+        is_known = alone is not None and not alone.unknown_cluster
+        if joint and (doubt(joint.fit) or (is_known and not is_called_for(joint.fit, without))):
+            self._misses = () if is_known or not found else (joint.fit, *found.runners_up)
+            joint = None
+        if joint and found:
+            self._ties = found.ties
+            self._misses = ()
+            self._level = _left(joint.fit)
+        is_same = _names(joint) == _names(last)
+        self._pause = self._rest = min(3 * self._pause + 2, _LONGEST_REST) if is_same else 0
+        return joint
+
+    def _best(
+        self, pdf: PDF, window: Window, screen: Screen, alone: ClusterResult | None
+    ) -> tuple[Found | None, Joint | None]:
+        """Search for crystals beside the clusters that are known, and again if those change."""
+        last = self._joint
+        clusters = last.clusters if last else alone if alone and alone.mixture else None
+        favoured = last.fit.crystals if last else ()
+        found = joint = None
+        for _ in range(2):
+            others = self._others(window, pdf, clusters)
+            found = search(screen, window, others, self._settings, favoured)
+            if found is None:
+                return None, None
+            joint = self._complete(pdf, Joint(found.fit, clusters))
+            if _members(joint.clusters) == _members(clusters):
+                break
+            clusters = joint.clusters
+        return found, joint
+
+    def _complete(self, pdf: PDF, joint: Joint) -> Joint:
+        if self._clusters is None:
+            return joint
+        return with_clusters(pdf, joint, self._clusters, self._settings.qdamp)
+
+    def _others(self, window: Window, pdf: PDF, clusters: ClusterResult | None) -> np.ndarray:
+        return rows(window, pdf.r, clusters) if self._clusters else np.empty((0, len(window.r)))
+
+
+def _left(fit: Fit) -> float:
+    return fit.square / float(fit.window.y @ fit.window.y)
+
+
+def _names(joint: Joint | None) -> set[str]:
+    return {crystal.lattice.structure.name for crystal in joint.fit.crystals} if joint else set()
+
+
+def _members(clusters: ClusterResult | None) -> set[str]:
+    return {part.name for part in clusters.mixture} if clusters else set()

@@ -1,0 +1,84 @@
+"""Whether the data show a crystal. Powers are of weighted curves, with the noise taken out."""
+
+import numpy as np
+
+from ._fit import Fit
+from ._model import INVERSE_SIZE, SCALE, curve_and_slopes
+
+LEAST_SIZE = 10.0
+"""Å. Order that ends sooner is a cluster's, and fits many lattices alike."""
+LEAST_SIGNIFICANCE = 60.0
+"""A crystal's power over the noise of one point. The best of a library gets 20 from noise alone."""
+
+_MOST_MISFIT = 0.2  # of the signal's power, so an Rw of about 0.45
+# Å, where the order that proves a lattice begins. Glass and clusters reach further than the first.
+_ORDER = 8.0
+_ORDER_BESIDE_UNKNOWN = 10.0
+_MOST_DISORDER = 0.35  # the misfit there, over the crystal's own power
+_WIDE = 25.0  # Å
+_TO_STAY = 0.15
+
+
+def is_explained(fit: Fit) -> bool:
+    """Whether the fit leaves little but noise."""
+    power = float(fit.window.y @ fit.window.y)
+    return fit.misfit - _chance(fit.noise, fit.window.points) < _MOST_MISFIT * (power - fit.noise)
+
+
+def doubt(fit: Fit) -> str:
+    """Why not all of this fit's crystals can be named, or nothing if they can."""
+    window = fit.window
+    begin = _ORDER if is_explained(fit) else _ORDER_BESIDE_UNKNOWN
+    left = window.filtered(fit.residual)
+    for crystal, curve in zip(fit.crystals, window.filtered(fit.curves), strict=True):
+        inverse_size = crystal.p[INVERSE_SIZE]
+        if inverse_size * LEAST_SIZE > 1:
+            return f"its order would end within {LEAST_SIZE:g} Å"
+        reason = _doubt_of_order(fit, left + curve, curve, begin, inverse_size)
+        if reason and inverse_size * _WIDE > 1:
+            # Needles and plates keep their order further than the sphere that fits them best.
+            p = crystal.p.copy()
+            p[INVERSE_SIZE] = 1 / _WIDE
+            wide = curve_and_slopes(crystal.lattice, p, window.r, window.q_range[1])[SCALE]
+            reason = _doubt_of_order(fit, left + curve, window.filtered(wide), begin, 1 / _WIDE)
+        if reason:
+            return reason
+    return ""
+
+
+def _doubt_of_order(
+    fit: Fit, data: np.ndarray, shape: np.ndarray, begin: float, inverse_size: float
+) -> str:
+    """Whether the data have a crystal's shape, at any scale, from `begin` Å to its size."""
+    window = fit.window
+    ordered = (window.r > begin) & (window.r * inverse_size < 1)
+    data = data[ordered]
+    shape = shape[ordered]
+    power = max(data @ shape, 0) ** 2 / (shape @ shape + 1e-300)
+    if power <= LEAST_SIGNIFICANCE * fit.noise / window.points:
+        return "it is too weak to be sure of"
+    noise = fit.noise * ordered.mean()
+    misfit = data @ data - power - noise - _chance(noise, window.points * ordered.mean())
+    return f"it fits badly beyond {begin:g} Å" if misfit > _MOST_DISORDER * power else ""
+
+
+def is_needed(fit: Fit, n: int, *, held: bool) -> bool:
+    """Whether one of the other curves shows. Less is asked if the last frame `held` it."""
+    place = len(fit.normal) - len(fit.amounts) + n
+    gain = fit.amounts[n] ** 2 / fit.covariance[place, place] * fit.square / fit.facts
+    return fit.amounts[n] > 0 and gain > _least_gain(fit) * (_TO_STAY if held else 1)
+
+
+def is_called_for(larger: Fit, smaller: Fit) -> bool:
+    """Whether one more part gains more than noise, or the flaws of the others, could give it."""
+    return smaller.square - larger.square > _least_gain(larger)
+
+
+def _least_gain(fit: Fit) -> float:
+    chance = LEAST_SIGNIFICANCE * fit.noise / fit.window.points
+    return max(chance, fit.misfit - _chance(fit.noise, fit.window.points))
+
+
+def _chance(noise: float, points: float) -> float:
+    """By how much the power of noise may exceed its estimate: about two standard deviations."""
+    return 4 * noise / np.sqrt(points + 1)
