@@ -34,7 +34,7 @@ def distortion_modes(cluster: Cluster, probe: Probe) -> np.ndarray:
 
 
 def _bends(cluster: Cluster, probe: Probe) -> np.ndarray:
-    """The changes under strain and as the surface relaxes. Among many atoms, jitter averages out."""
+    """The changes under strain and as the surface relaxes. Many atoms' jitter averages out."""
     xyz = cluster.xyz - cluster.xyz.mean(axis=0)
     xyz = xyz @ np.linalg.eigh(xyz.T @ xyz)[1]
     depth = np.linalg.norm(xyz, axis=1, keepdims=True)

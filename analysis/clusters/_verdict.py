@@ -126,7 +126,7 @@ def is_still_there(larger: Residual, smaller: Residual) -> bool:
 
 
 def doubt(residual: Residual, r: np.ndarray, rw: float, slack: float) -> str:
-    """Why this fit does not explain the data, or nothing. `slack` multiplies the bending allowed."""
+    """Why this fit does not explain the data, or nothing. `slack` allows more bending."""
     spectrum = residual.spectrum
     if residual.fit.square > (0.7 if spectrum.dry else 0.5) * spectrum.power or rw > 0.85:
         if spectrum.is_ordered:

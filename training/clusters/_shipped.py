@@ -61,7 +61,7 @@ def overlaps(cluster: Cluster) -> list[tuple[int, int]]:
 
 
 def _repaired(cluster: Cluster) -> Cluster | None:
-    """With one atom for each split or shared site; None if one is misplaced, or the cage in doubt."""
+    """With one atom for each split or shared site; None if the cage itself is in doubt."""
     extra = set()
     for i, j in overlaps(cluster):
         alike = cluster.elements[i] == cluster.elements[j]
