@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..analysis import AnalysisSettings, InputError, OnProgress, Result, Sample, ignore_progress
-from ..analysis.phases import PhaseFinder, PhaseResult, PhaseSettings
+from ..analysis.phases import PhaseSettings
 from ..analysis.reduction import Background, BackgroundSettings
 from ..storage import exports
 from ..storage.files import read_pattern
@@ -48,11 +48,3 @@ def identify(
         return result
 
     yield from each_file(work, files, in_order=series, stage="Identifying", progress=progress)
-
-
-def identify_files(
-    files: Sequence[Path], finder: PhaseFinder, **options: object
-) -> Iterator[tuple[Path, PhaseResult | Exception]]:
-    """UNTIL cli/identify.py calls `identify`."""
-    for file, found in identify(files, finder.settings, **options):  # type: ignore
-        yield file, found if isinstance(found, Exception) else found.phases  # type: ignore

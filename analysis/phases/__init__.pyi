@@ -3,6 +3,7 @@ from ._result import Alternative as Alternative
 from ._result import FoundPhase as FoundPhase
 from ._result import NearMiss as NearMiss
 from ._result import PhaseResult as PhaseResult
+from ._settings import CellRange as CellRange
 from ._settings import PhaseSettings as PhaseSettings
 from ._simulate import simulate_pattern as simulate_pattern
 from ._step import CELL as CELL

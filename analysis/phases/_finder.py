@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data import Pattern
 from .._errors import InputError
+from ._declared import Declared
 from ._result import PhaseResult
 from ._series import PhaseSeries
 from ._settings import PhaseSettings
@@ -16,8 +17,10 @@ from .library._library import library_digest, library_folder, library_stamp, loa
 from .model._catalogue import Catalogue
 from .model._measured import Measured
 from .model._optics import Optics
+from .network._proposer import Proposer, chances
+from .search._offer import Offer
 
-_EVERYWHERE = {"O", "H", "C", "N"}
+_PROPOSALS = 5
 
 
 class PhaseFinder:
@@ -33,12 +36,11 @@ class PhaseFinder:
         self._stale, self._next_look = False, 0.0
         self.library = library = load_library(settings.model)
         self.digest = library_digest(library)
-        self.container = frozenset(map(library.index, settings.container))
-        self.standard = library.index(settings.standard) if settings.standard else None
-        self.declared = self.container.union([] if self.standard is None else [self.standard])
-        self._elements = [set(variants[0].elements.tolist()) for variants in library.classes]
-        self._offered(settings.elements)
+        self.declared = Declared.of(settings, library)
+        self._offer = lru_cache(32)(partial(Offer, library, declared=self.declared.expected))
+        self.offer(settings.elements)
         self._catalogue = lru_cache(8)(partial(Catalogue, library))
+        self.shortlist = Proposer(library.sticks.q, library.sticks.area, library.computed)
         self._network = None
         if "network" in library.manifest:
             from .network._network import Network
@@ -51,7 +53,7 @@ class PhaseFinder:
 
     def series(self, elements: Iterable[str] | None = None) -> PhaseSeries:
         """For the patterns of one scan, each of which starts from the answer before."""
-        return PhaseSeries(self, self._offered(elements))
+        return PhaseSeries(self, elements)
 
     def stale(self) -> bool:
         """Whether the library's files have changed since they were read. Opens none of them."""
@@ -63,12 +65,16 @@ class PhaseFinder:
             self._next_look = start + 30 * took if len(self._stamp) > 20 else start
         return self._stale
 
-    def propose(self, data: Measured) -> np.ndarray:
-        """The network's probability of each phase; 0 for those that it never saw."""
-        chances = np.zeros(len(self.library.classes))
+    def proposals(self, data: Measured, offer: Offer) -> dict[str, float]:
+        """The first few phases by a bundle's own network, or else by the general one."""
+        offered = offer.indices
         if self._network:
-            chances[: self._network.phases] = self._network(data.q, data.y)
-        return chances
+            offered = offered[offered < self._network.phases]
+            opinion = self._network(data.q, data.y)[offered]
+        else:
+            opinion = chances(self.shortlist(data.q, data.y, offered))
+        first = np.argpartition(-opinion, range(min(_PROPOSALS, len(offered))))[:_PROPOSALS]
+        return {self.library.names[offered[i]]: float(opinion[i]) for i in first}
 
     def catalogue(self, pattern: Pattern, data: Measured) -> Catalogue:
         """The library as this pattern's instrument sees it."""
@@ -77,7 +83,7 @@ class PhaseFinder:
         optics = Optics.of(pattern, self.settings.absorption, self.settings.film)
         return self._catalogue(optics, q_range)
 
-    def _offered(self, elements: Iterable[str] | None) -> list[int]:
+    def offer(self, elements: Iterable[str] | None) -> Offer:
         """The phases that the elements allow. Those of the settings come before the sample's."""
         allowed = set()
         for symbol in self.settings.elements or elements or ():
@@ -85,8 +91,4 @@ class PhaseFinder:
             if not element.atomic_number or element.name.lower() != symbol.lower():
                 raise InputError(f"{symbol!r} is no element; give symbols such as Li, Mn and O.")
             allowed.add(element.name)
-        return [
-            index
-            for index, own in enumerate(self._elements)
-            if not allowed or own <= allowed | _EVERYWHERE or index in self.declared
-        ]
+        return self._offer(frozenset(allowed))

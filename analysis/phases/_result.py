@@ -106,3 +106,5 @@ class PhaseResult:
     """By name, for phases that were looked for and not found: the weight fraction ruled out."""
     proposals: Mapping[str, float] = field(default_factory=dict)
     """The network's opinion: its score for each of its first few phases, by name, best first."""
+    remarks: tuple[str, ...] = ()
+    """What the user should know, such as that the standard was not found."""

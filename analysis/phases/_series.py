@@ -1,40 +1,57 @@
 """Follow the phases along a series, starting each fit from the last."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._data import Pattern
-from ._report import report
 from ._result import PhaseResult
-from .model._catalogue import Catalogue
+from ._thresholds import THRESHOLDS as T
+from .model._catalogue import Catalogue, Entry, Phase
 from .model._fit import Fit
 from .model._measured import Measured, prepare
 from .model._priors import instrument_priors
-from .search._evidence import THRESHOLD
+from .report._report import Findings, report
+from .search._baseline import Baseline
+from .search._evidence import Evidence, Miss
+from .search._expectation import Expectation
+from .search._rivals import Rivalry
 from .search._search import Search
-from .search._verdict import judge
+from .search._verdict import Verdict, judge
 
 if TYPE_CHECKING:
     from ._finder import PhaseFinder
 
-_SHORTLIST, _LIKELY = 8, 0.03
-_LOOK_EVERY = 20  # frames, for a phase that creeps in under the others' peaks
+_FEW = 12  # of so few phases on offer, each gets a detection limit
+
+
+@dataclass
+class _LastSearch:
+    """What the last search found, which holds until the patterns change."""
+
+    catalogue: Catalogue
+    baseline: Baseline
+    evidence: list[Evidence]
+    rivalries: dict[Phase, Rivalry]
+    refused: dict[Phase, float]
+    misses: list[Miss]
+    age: int = 0
 
 
 class PhaseSeries:
     """Call it with each batch of patterns, in order."""
 
-    def __init__(self, finder: "PhaseFinder", offered: Collection[int]) -> None:
-        self._finder, self._offered = finder, offered
+    def __init__(self, finder: "PhaseFinder", elements: Iterable[str] | None) -> None:
+        self._finder = finder
+        self._offer = finder.offer(elements)
         self._fit: Fit | None = None
-        self._catalogue: Catalogue | None = None
-        self._named: set[int] = set()
-        # As they were at the last search of the library:
-        self._cost, self._age = 0.0, 0
-        self._leftovers = np.zeros((2, 0))
+        self._last: _LastSearch | None = None
+        self._seen: dict[Phase, np.ndarray] = {}
+        self._named: dict[Phase, np.ndarray] = {}
+        self._wary = 0
+        """For how many more frames an unknown phase is taken to be about."""
 
     def __call__(
         self, patterns: Sequence[Pattern], monitors: Sequence[float | None] | None = None
@@ -43,56 +60,110 @@ class PhaseSeries:
         monitors = [None] * len(patterns) if monitors is None else monitors
         return [self._next(*each) for each in zip(patterns, monitors, strict=True)]
 
+    def take_over(self, earlier: "PhaseSeries") -> None:
+        """Go on from the cells that a series under other settings, or another library, followed."""
+        old, new = earlier._finder.library, self._finder.library
+        offered = {new.names[i]: i for i in self._offer.indices.tolist()}
+        for phase, strain in earlier._seen.items():
+            if (number := offered.get(old.names[phase.number])) is None:
+                continue
+            cell = old.classes[phase.number][phase.variant].cell
+            for variant, structure in enumerate(new.classes[number]):
+                if np.array_equal(structure.cell, cell):
+                    same = Phase(number, variant, phase.twin)
+                    self._seen[same] = strain
+                    if phase in earlier._named:
+                        self._named[same] = earlier._named[phase]
+
     def _next(self, pattern: Pattern, monitor: float | None) -> PhaseResult:
         finder = self._finder
         data = prepare(pattern, finder.settings.exclude)
         catalogue = finder.catalogue(pattern, data)
-        self._age += 1
-        fit = self._follow(catalogue, data)
-        if fit is None:
-            search = self._search(catalogue, data)
-            blank = Fit.blank(data, instrument_priors(catalogue.optics, data.width))
-            fit = search.settle(search.extend(blank))
-            verdict, self._age = judge(fit), 0
+        fit, last = self._analyse(pattern, data, catalogue)
+        verdict = judge(fit, last.evidence, finder.declared.kept, wary=self._wary > 0)
+        self._wary = T.look_every if verdict.unknown else self._wary - 1
+        self._remember(fit, last, verdict)
+        findings = Findings(
+            fit=fit,
+            verdict=verdict,
+            alternatives={phase: each.alternatives for phase, each in last.rivalries.items()},
+            misses=self._misses(fit, last, verdict),
+            absent=self._absent(catalogue),
+            proposals=finder.proposals(data, self._offer),
+        )
+        return report(findings, pattern, finder.library, finder.declared, monitor)
+
+    def _analyse(
+        self, pattern: Pattern, data: Measured, catalogue: Catalogue
+    ) -> tuple[Fit, _LastSearch]:
+        """Refine the last fit, and search as much as the change since calls for."""
+        last, fit = self._last, None
+        if self._fit and last and last.catalogue is catalogue:
+            fit = self._fit.moved_to(data).refined(6, 3 + 0.15 * last.baseline.fit.cost)
+            last.age += 1
+        continued = last is None or fit is None or last.baseline.continued_by(fit)
+        expected = self._expectation(pattern, catalogue, continued)
+        search = Search(catalogue, expected, self._finder.shortlist)
+
+        if fit is None or last is None or not continued or last.baseline.has_bent(fit):
+            fit = search.run(Fit.blank(data, instrument_priors(catalogue.optics, data.width)))
         else:
-            verdict = judge(fit, self._named)
-            worse = fit.cost > 1.3 * self._cost + THRESHOLD
-            fading = any(verdict.support < THRESHOLD)
-            new = self._has_grown(verdict.leftovers, data.width)
-            if worse or fading or new or self._age >= _LOOK_EVERY:
-                fit = self._revise(fit.reweighted(), self._search(catalogue, data), worse, fading)
-                verdict, self._age = judge(fit, self._named), 0
-        if self._age == 0:
-            self._cost, self._leftovers = fit.cost, verdict.leftovers
-        self._fit, self._catalogue, self._named = fit, catalogue, verdict.firm
-        roles = finder.container, finder.standard
-        return report(fit, pattern, verdict, finder.settings, *roles, monitor)
+            holding = {p: r for p, r in last.rivalries.items() if p in fit.phases and r.holds(fit)}
+            contested = (last.rivalries.keys() & fit.phases) - holding.keys()
+            due = last.age >= T.look_every
+            if not (due or contested or last.baseline.has_changed(fit)):
+                return fit, last
+            if not due:
+                search.refused, search.rivalries = last.refused, holding
+            search.candidates.likely.update(*(each.rivals for each in last.rivalries.values()))
+            fit = search.run(fit.reweighted())
+        return fit, _LastSearch(
+            catalogue=catalogue,
+            baseline=Baseline.of(fit),
+            evidence=search.evidence(fit),
+            rivalries=search.rivalries,
+            refused=search.refused,
+            misses=list(search.misses.values()),
+        )
 
-    def _follow(self, catalogue: Catalogue, data: Measured) -> Fit | None:
-        """The last fit refined on new data, or None if they are of another sample."""
-        if self._fit is None or catalogue is not self._catalogue:
-            return None
-        fit = self._fit.moved_to(data).refined(6, tolerance=3 + 0.15 * self._cost)
-        return fit if fit.cost < 2.5 * self._cost + 100 else None
+    def _expectation(self, pattern: Pattern, catalogue: Catalogue, continued: bool) -> Expectation:
+        named = self._named if continued else {}
+        return Expectation(
+            offer=self._offer,
+            temperature=pattern.temperature,
+            reflection=catalogue.optics.reflection,
+            kept=self._finder.declared.kept,
+            limits=self._finder.declared.limits,
+            seen=dict(self._seen),
+            followed=named.keys() & self._seen.keys(),
+            named=named,
+        )
 
-    def _revise(self, fit: Fit, search: Search, worse: bool, fading: bool) -> Fit:
-        """Look for a new phase. The firm ones are questioned only if nothing else explains."""
-        trusting = replace(search, followed=self._named)
-        extended = trusting.extend(fit)
-        if fading or extended.indices != fit.indices:
-            return trusting.settle(extended)
-        return search.settle(fit) if worse else fit
+    def _remember(self, fit: Fit, last: _LastSearch, verdict: Verdict) -> None:
+        self._fit, self._last = fit, last
+        self._named = {fit.phases[i]: fit.thetas[i] for i in np.flatnonzero(verdict.named)}
+        for entry, theta, evidence in zip(fit.entries, fit.thetas, last.evidence, strict=True):
+            if entry.phase in self._named and evidence.against_chance > T.firm:
+                self._seen[entry.phase] = entry.strain(theta)
 
-    def _search(self, catalogue: Catalogue, data: Measured) -> Search:
-        chances = self._finder.propose(data)
-        entries = [entry for index in self._offered if (entry := catalogue.get(index))]
-        likeliest = sorted(self._offered, key=lambda index: -chances[index])[:_SHORTLIST]
-        shortlist = {index for index in likeliest if chances[index] > _LIKELY}
-        expected = self._finder.declared | self._named
-        return Search(entries, shortlist, expected)
+    def _misses(self, fit: Fit, last: _LastSearch, verdict: Verdict) -> list[Miss]:
+        doubted = np.flatnonzero(~verdict.named & ~verdict.trace)
+        misses = [Miss.of(fit, int(place), last.evidence[place]) for place in doubted]
+        if verdict.unknown:
+            misses += [miss for miss in last.misses if miss.phase not in fit.phases]
+        return misses
 
-    def _has_grown(self, leftovers: np.ndarray, width: float) -> bool:
-        """Whether a leftover peak is new, or half as tall again, since the last search."""
-        (q, heights), (old_q, old_heights) = leftovers, self._leftovers
-        before = np.where(abs(q[:, None] - old_q) < width, old_heights, 0).max(axis=1, initial=0)
-        return bool(np.any(heights > np.maximum(1.5 * before, 0.5 * old_heights.max(initial=0))))
+    def _absent(self, catalogue: Catalogue) -> dict[Entry, np.ndarray]:
+        """The phases that were looked for in particular and not named, with their strains."""
+        offered = self._offer.indices
+        wanted = self._finder.declared.watched.union(
+            offered.tolist() if len(offered) <= _FEW else ()
+        )
+        earlier = {phase.number: phase for phase in self._seen if not phase.twin}
+        named = {phase.number for phase in self._named}
+        phases = [earlier.get(i, Phase(i)) for i in sorted((wanted | earlier.keys()) - named)]
+        return {
+            entry: self._seen.get(phase, np.zeros(6))
+            for phase in phases
+            if (entry := catalogue.get(phase)) and entry.peaks.structure.weighable
+        }

@@ -150,8 +150,11 @@ class PhaseStep(Step):
 
     def start(self, sample: Sample, before: Step | None) -> None:
         self._fit = self.finder.series(tuple(sample.composition or ()) or None)
+        if isinstance(before, PhaseStep):
+            self._fit.take_over(before._fit)
 
     def run(self, results: Sequence[Result]) -> list[Result]:
         patterns = [result.pattern for result in results if result.pattern]
         found = self._fit(patterns, [result.monitor or 1.0 for result in results])
-        return [replace(r, phases=each) for r, each in zip(results, found, strict=True)]
+        pairs = zip(results, found, strict=True)
+        return [replace(r, phases=each).remark("; ".join(each.remarks)) for r, each in pairs]

@@ -18,7 +18,7 @@ def atom_modes(structure: Structure, hkl: np.ndarray, area: np.ndarray) -> np.nd
     `area` is relative to the strongest reflection's.
     """
     hkl, area = hkl[:_REFLECTIONS], area[:_REFLECTIONS]
-    if len(structure.xyz) > _MOST_ATOMS:
+    if not 0 < len(structure.xyz) <= _MOST_ATOMS:
         return np.zeros((0, len(hkl)))
     symbols, kind, counts = np.unique(structure.elements, return_inverse=True, return_counts=True)
     # The rotations come sorted, so half of them leave out the Friedel mates.

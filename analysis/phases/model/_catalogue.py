@@ -2,32 +2,42 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
+from ..crystal._formula import parse_formula
 from ..crystal._reflections import reflections_of
 from ..library._library import Library
+from ..library._sticks import soft_dyad, sticks_of
 from . import _kernels as k
 from ._atom_modes import atom_modes
-from ._measured import Q_MAX
 from ._optics import Optics
 from ._peaks import Peaks, peaks_of
 from ._priors import Priors, phase_priors
 
-STICKS = 40
-"""How many of a phase's strongest peaks the scan looks for."""
-_reflections = lru_cache(2048)(reflections_of)
+_REACH = 1.1  # how far beyond the data's Q a peak may start, and still come in with the cell
+_MOST_ENTRIES = 1000
+
+
+class Phase(NamedTuple):
+    """One structure of the library, as it stands in a fit."""
+
+    number: int
+    """The phase's index in the library."""
+    variant: int = 0
+    """Which of its structures."""
+    twin: bool = False
+    """It is the second cell of a phase that is there with two."""
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
     """One phase, ready to fit."""
 
-    index: int
-    """Its place in the library."""
+    phase: Phase
     peaks: Peaks
-    lattice_priors: Priors
-    """All but those of the atoms' positions."""
+    optics: Optics
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -40,38 +50,57 @@ class Entry:
 
     @cached_property
     def priors(self) -> Priors:
-        priors = self.lattice_priors.copy()
+        priors = phase_priors(self.peaks, self.optics, self.peaks.structure.computed)
         priors[k.ATOMS :, 1:] = np.any(self.table[k.ATOMS : k.PARAMETERS], 1, keepdims=True)
         return priors
 
     @cached_property
-    def sticks(self) -> np.ndarray:
-        """Rows of Q, area and the six strain terms, for the strongest peaks. Padded with zeros."""
-        rows = [k.PARAMETERS, k.PARAMETERS + 1, *range(k.EXPANSION, k.TEXTURE)]
-        count = min(STICKS, int(np.sum(self.peaks.area > 0.01)))
-        sticks = np.zeros((len(rows), STICKS), np.float32)
-        sticks[:, :count] = self.peaks.table[rows, :count]
-        # Faults and mixing often all but erase the peaks of cation order.
-        sticks[1, :count] *= 1 - 0.5 * self.peaks.table[k.STACKING, :count]
-        sticks[1] *= np.exp(-(sticks[0] ** 2) / (8 * np.pi**2))  # a warm sample's B of 1 Å²
-        return sticks
+    def elements(self) -> frozenset[str]:
+        """Those of its formula, without a mineral's minor substituents."""
+        return frozenset(parse_formula(self.peaks.structure.formula) or ())
+
+    @cached_property
+    def sticks(self) -> tuple[np.ndarray, ...]:
+        """The strongest lines as the library would list them, and the softest direction."""
+        return *sticks_of(self.peaks.structure), self.soft
+
+    @cached_property
+    def soft(self) -> np.ndarray:
+        """The dyad of the structure's softest direction."""
+        return soft_dyad(self.peaks.structure).astype(float)
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        """Turns a strain tensor's six components into the terms that the fit refines."""
+        # Over all directions, the mean square of a traceless tensor's form is 2/15 of its own.
+        return self._tensors * np.array([1 / 3] + [2 / 15] * (len(self._tensors) - 1))[:, None]
+
+    def strain(self, theta: np.ndarray) -> np.ndarray:
+        """The six components of the strain tensor that parameters hold."""
+        return theta[k.EXPANSION : k.EXPANSION + len(self._tensors)] @ self._tensors
+
+    @cached_property
+    def _tensors(self) -> np.ndarray:
+        tensors = np.concatenate([np.eye(3)[None], self.peaks.harmonics.tensors])
+        return tensors[:, [0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]] * np.sqrt([1, 1, 1, 2, 2, 2])
 
 
 class Catalogue:
     """Entries are computed when first asked for."""
 
     def __init__(self, library: Library, optics: Optics, q_range: tuple[float, float]) -> None:
-        self.library, self.optics, self.q_range = library, optics, q_range
-        self._entries: dict[int, Entry | None] = {}
+        self.library = library
+        self.optics = optics
+        self.q_range = q_range
+        self.get = lru_cache(_MOST_ENTRIES)(self._entry)
+        """A phase's entry, or None if it has no peak in the Q range."""
 
-    def get(self, index: int) -> Entry | None:
-        """None if the phase has no peak in the Q range."""
-        if index not in self._entries:
-            variants = self.library.classes[index]
-            reflections = _reflections(variants[0], 1.04 * Q_MAX, self.optics.wavelength)
-            peaks = peaks_of(variants[0], reflections, self.optics, self.q_range)
-            loose_cell = any(variant.computed for variant in variants)
-            self._entries[index] = peaks and Entry(
-                index, peaks, phase_priors(peaks, self.optics, loose_cell)
-            )
-        return self._entries[index]
+    def _entry(self, phase: Phase) -> Entry | None:
+        if phase.twin:
+            first = self.get(phase._replace(twin=False))
+            return first and Entry(phase, first.peaks, self.optics)
+        structure = self.library.classes[phase.number][phase.variant]
+        low, high = self.q_range
+        reflections = reflections_of(structure, _REACH * high, self.optics.wavelength)
+        peaks = peaks_of(structure, reflections, self.optics, (low / _REACH, high * _REACH))
+        return peaks and Entry(phase, peaks, self.optics)

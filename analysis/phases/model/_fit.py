@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from . import _curves
 from . import _kernels as k
-from ._catalogue import Entry
+from ._catalogue import Entry, Phase
 from ._measured import Measured
-from ._priors import Priors, penalty
+from ._priors import Priors, own_penalty
 
 FIRST_ERROR = 0.15
 """The share by which the model's peaks are taken to be wrong until a fit says otherwise."""
@@ -50,11 +51,38 @@ class Fit:
 
     @cached_property
     def cost(self) -> float:
-        """χ² plus the penalties of the priors."""
-        own = sum(penalty(t, e.priors) for t, e in zip(self.thetas, self.entries, strict=True))
-        return (
-            float(self.weight @ self.residual**2) + own + penalty(self.shared, self.shared_priors)
-        )
+        """χ² plus the penalties of all priors but the cells'."""
+        pairs = zip(self.thetas, self.entries, strict=True)
+        priors = sum(own_penalty(theta, entry.priors) for theta, entry in pairs)
+        priors += k.penalty(self.shared, self.shared_priors) + self.data.ridge @ self.background**2
+        return float(self.weight @ self.residual**2 + priors)
+
+    @cached_property
+    def bragg(self) -> np.ndarray:
+        """The sum of the phases' curves."""
+        return self.curves.sum(axis=0)
+
+    @property
+    def humps(self) -> np.ndarray:
+        """The finer part of the background."""
+        return (self.background * (self.data.ridge > 0)).astype(np.float32) @ self.data.splines
+
+    @cached_property
+    def support(self) -> np.ndarray:
+        """For each phase, the χ² that neither the background nor the others could take over."""
+        count = len(self.entries)
+        rows = np.concatenate([self.curves, self.data.splines])
+        matrix, _ = k.normal_equations(rows, self.weight, self.residual)
+        matrix[count:, count:] += np.diag(self.data.ridge)
+        return 1 / k.solve(matrix, np.eye(count, len(rows)), 0.0).diagonal()
+
+    def variance_beside(self, place: int | None) -> np.ndarray:
+        """Of each point, from noise and from the errors of all phases but the one at `place`."""
+        errors = np.maximum(self.errors, 2 * _LEAST_ERROR).astype(np.float32)
+        if place is not None:
+            errors[place] = 0
+        model = self.data.per_peak * _curves.smooth(errors @ self.curves, 4) ** 2
+        return (self.noise * self.data.variance + model).astype(np.float32)
 
     @cached_property
     def masses(self) -> np.ndarray:
@@ -66,8 +94,13 @@ class Fit:
         return self.thetas[0, : k.SHARED] if self.entries else self.shared_priors[:, 0]
 
     @property
-    def indices(self) -> list[int]:
-        return [entry.index for entry in self.entries]
+    def displacement(self) -> float:
+        """About how far every peak is shifted, in Å⁻¹."""
+        return float(self.shared[k.DISPLACEMENT])
+
+    @property
+    def phases(self) -> list[Phase]:
+        return [entry.phase for entry in self.entries]
 
     def refined(self, steps: int = 12, tolerance: float = 1.0) -> Self:
         """With every parameter refined."""
@@ -79,7 +112,6 @@ class Fit:
 
     def with_phase(self, entry: Entry, theta: np.ndarray, steps: int = 8) -> Self:
         """With one more phase, refined from `theta` while the others may only scale."""
-        theta = np.concatenate([self.shared, theta[k.SHARED :]])
         count = len(self.entries)
         linear = np.concatenate([self.data.splines, self.curves])
         start = np.concatenate([self.background, np.ones(count)])
@@ -109,7 +141,7 @@ class Fit:
 
     def reweighted(self) -> Self:
         """With weights that reflect how well each phase's peaks really fit."""
-        model = self.curves.sum(axis=0)
+        model = self.bragg
         signal = model + np.maximum(self.residual, 0) / 2
         share = self.weight * self.curves**2
         # Crowded peaks pass for noise until they are fitted. The median of χ² is 0.455.
@@ -133,15 +165,16 @@ class Fit:
         """At each point, the error of the phases there, or the largest if it is unexplained."""
         least = self.errors.min(initial=FIRST_ERROR)
         noise = np.sqrt(self.data.variance)
-        unexplained = np.maximum(self.residual - self.curves.sum(axis=0) - 2 * noise, 0)
+        unexplained = np.maximum(self.residual - self.bragg - 2 * noise, 0)
         total = self.errors @ self.curves + FIRST_ERROR * unexplained + 0.005 * least
-        return total / (self.curves.sum(axis=0) + unexplained + 0.005)
+        return total / (self.bragg + unexplained + 0.005)
 
-    def mass_covariance(self) -> np.ndarray:
-        """Of the logarithms of the phases' masses."""
-        rows = _layout(self.entries, (self.shared_priors[:, 1] > 0).tobytes())[2][:, k.AMOUNT]
-        sides = np.zeros((len(rows), len(self.matrix)))
-        sides[np.arange(len(rows)), rows] = 1 / self.thetas[:, k.AMOUNT]
+    def covariance(self, slopes: np.ndarray) -> np.ndarray:
+        """Of quantities whose derivatives by `thetas` are given, shape (n, phases, parameters)."""
+        rows = _layout(self.entries, (self.shared_priors[:, 1] > 0).tobytes())[2]
+        sides = np.zeros((len(slopes), len(self.matrix)))
+        for place, own in enumerate(rows):
+            sides[:, own[own >= 0]] += slopes[:, place, own >= 0]
         return k.solve(self.matrix, sides, 0.0) @ sides.T
 
     def _minimise(
@@ -157,9 +190,12 @@ class Fit:
         free = (self.shared_priors[:, 1] > 0) & (free_shared and bool(entries))
         table, starts, rows, own = _layout(tuple(entries), free.tobytes())
         priors = np.concatenate([self.shared_priors[free], own])
+        strains = (rows >= 0) & (k.KINDS == k.STRAIN)
+        priors[rows[strains], 0] = thetas[strains]
         data, cut = self.data, 0.15 / float(np.sqrt(self.weight.mean()))
+        ridge = np.concatenate([data.ridge, np.zeros(len(linear) - len(data.ridge))])
         problem = (data.q, data.y, self.weight, cut, table, starts, thetas, rows, priors)
-        return k.least_squares(*problem, linear, start, steps, tolerance)
+        return k.least_squares(*problem, linear, start, ridge, steps, tolerance)
 
 
 @lru_cache(32)

@@ -46,6 +46,7 @@ ATOMS = _block(AREA, 4)
 KINDS, PARAMETERS = np.array(_kinds), len(_kinds)
 
 _LARGEST_STEP = np.array([0.8, 0.5, 0.4, 0.01, 0.5, 0.004, 1e30])  # by kind
+_FREEDOM = 6.0
 _LN2 = np.float32(np.log(2))
 _GAUSS = float(np.sqrt(np.log(2) / np.pi))
 _f = np.float32
@@ -177,6 +178,17 @@ def render(
     return curves
 
 
+@_inline
+def _span(row: np.ndarray) -> tuple[int, int]:
+    """The slice that leaves out the zeros at a row's ends."""
+    low, high = 0, len(row)
+    while low < high and row[low] == 0:
+        low += 1
+    while high > low and row[high - 1] == 0:
+        high -= 1
+    return low, high
+
+
 @_kernel
 def normal_equations(
     rows: np.ndarray, weight: np.ndarray, residual: np.ndarray
@@ -186,11 +198,7 @@ def normal_equations(
     matrix, gradient = np.empty((count, count)), np.empty(count)
     weighted = np.empty(points, np.float32)
     for a in range(count):
-        low, high = 0, points
-        while low < high and rows[a, low] == 0:
-            low += 1
-        while high > low and rows[a, high - 1] == 0:
-            high -= 1
+        low, high = _span(rows[a])
         mine, weights = rows[a, low:high], weight[low:high]
         for i in range(len(mine)):
             weighted[i] = mine[i] * weights[i]
@@ -234,6 +242,24 @@ def solve(matrix: np.ndarray, sides: np.ndarray, damping: float) -> np.ndarray:
     return solutions
 
 
+@_inline
+def _student(value: float, prior: np.ndarray) -> tuple[float, float]:
+    """A prior's penalty in χ², and its stiffness there. Student's tails let odd samples be odd."""
+    spread = prior[1 if value < prior[0] else 2]
+    swell = 1 + ((value - prior[0]) / spread) ** 2 / _FREEDOM
+    return _FREEDOM * np.log(swell), 1 / (swell * spread**2)
+
+
+@_kernel
+def penalty(values: np.ndarray, priors: np.ndarray) -> float:
+    """The parameters' distance from their priors, in units of χ²."""
+    total = 0.0
+    for i in range(len(values)):
+        if priors[i, 1] > 0:
+            total += _student(values[i], priors[i])[0]
+    return total
+
+
 @_kernel
 def least_squares(
     q: np.ndarray,
@@ -247,21 +273,25 @@ def least_squares(
     priors: np.ndarray,
     linear: np.ndarray,
     coefficients: np.ndarray,
+    ridge: np.ndarray,
     steps: int,
     tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Levenberg-Marquardt over the phases' parameters and the coefficients of `linear` curves.
 
     `rows[p, k]` numbers the free parameters, or is -1. `priors[row]` is a mean and the spreads
-    below and above it. Returns parameters, coefficients, the phases' curves, the residual and
-    the normal matrix. It stops once a step promises less than `tolerance` in χ².
+    below and above it. `ridge` is each coefficient's inverse variance about 0. Returns parameters,
+    coefficients, the phases' curves, the residual and the normal matrix. It stops once a step
+    promises less than `tolerance` in χ².
     """
     free, phases, points = len(priors), len(thetas), len(q)
     table = _index_table(q)
     jacobian = np.empty((free + len(linear), points), np.float32)
+    spans = np.zeros((len(linear), 2), np.int64)
     for a in range(len(linear)):
         for i in range(points):
             jacobian[free + a, i] = linear[a, i]
+        spans[a, 0], spans[a, 1] = _span(linear[a])
     x, kinds = np.zeros(len(jacobian)), np.zeros(free, np.int64)
     for a in range(len(linear)):
         x[free + a] = coefficients[a]
@@ -289,17 +319,19 @@ def least_squares(
             for i in range(points):
                 new_residual[i] -= curve[i]
                 by_amount[i] = curve[i] * per_amount
-        for a in range(len(linear)):
-            value = _f(x[free + a])
-            for i in range(points):
-                new_residual[i] -= value * linear[a, i]
         cost = 0.0
+        for a in range(len(linear)):
+            value, low, high = _f(x[free + a]), spans[a, 0], spans[a, 1]
+            part, basis = new_residual[low:high], linear[a, low:high]
+            for i in range(len(part)):
+                part[i] -= value * basis[i]
+            cost += ridge[a] * value**2
         for i in range(points):
             cost += weight[i] * new_residual[i] ** 2
         stiffness = np.empty(free)
         for a in range(free):
-            stiffness[a] = priors[a, 1 if x[a] < priors[a, 0] else 2] ** -2
-            cost += stiffness[a] * (x[a] - priors[a, 0]) ** 2
+            term, stiffness[a] = _student(x[a], priors[a])
+            cost += term
 
         gained = best_cost - cost
         if gained > 0:
@@ -314,6 +346,9 @@ def least_squares(
             for a in range(free):
                 matrix[a, a] += stiffness[a]
                 gradient[a] -= stiffness[a] * (best[a] - priors[a, 0])
+            for a in range(len(linear)):
+                matrix[free + a, free + a] += ridge[a]
+                gradient[free + a] -= ridge[a] * best[free + a]
         move = solve(matrix, gradient.reshape(1, -1), damping)[0]
         promised, shrink = 0.0, 1.0
         for a in range(len(x)):

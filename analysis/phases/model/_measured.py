@@ -8,11 +8,14 @@ import numpy as np
 from ..._data import Pattern
 from ..._errors import InputError
 from . import _curves
+from ._optics import Optics
 
 Q_MIN, Q_MAX = 0.5, 10.0
 """Å⁻¹. Below lie the beamstop and small-angle scattering; above, peaks merge."""
 _FEWEST_POINTS = 40
 _BACKGROUND_ERROR = 0.004
+_HUMP_HEIGHT = 0.03  # over the background's level
+_HUMP_STEP, _LAST_HUMP = 0.1, 6.5  # Å⁻¹
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +30,15 @@ class Measured:
     baseline: np.ndarray
     """A first estimate of the background."""
     splines: np.ndarray
-    """The background's basis, one curve a row."""
+    """The background's basis, one curve a row: a smooth part, then the humps."""
+    ridge: np.ndarray
+    """For each of those, its coefficient's inverse variance about 0. The smooth ones are free."""
     per_peak: np.ndarray
     """How many points a peak covers, and so share an error of the model."""
     width: float
     """A narrow peak's full width at half maximum, in Å⁻¹."""
+    doublet: float
+    """By what share a tube's second line lies above the first in Q, or 0."""
     unit: float
     """The tallest peak's height."""
     used: np.ndarray
@@ -83,17 +90,51 @@ def prepare(pattern: Pattern, exclude: Sequence[tuple[float, float]] = ()) -> Me
     else:
         variance = counts
     step = max(width / 4, (q[-1] - q[0]) / 20_000)
+    own_q = q
     q, y, variance = _curves.rebin(q, y, variance, min(step, (q[-1] - q[0]) / 200))
     base = _curves.baseline(q, y, max(0.25, 4 * width))
     per_peak = np.maximum(1.5 * width / np.maximum(np.gradient(q), 1e-6), 1)
     variance = variance * _curves.noise_ratio(y, variance, y - base)
     variance += per_peak * (_BACKGROUND_ERROR * base) ** 2 + 1e-9
 
-    # Glass, tape and solvent give their sharpest humps at low Q, so the knots are closest there.
+    smooth = _smooth_background(q, width)
+    if pattern.subtracted is not None:
+        # A container's own pattern is never taken away at quite the right scale.
+        container = np.interp(q, own_q, np.nan_to_num(pattern.subtracted[used])) / unit
+        smooth = np.vstack([smooth, container], dtype=np.float32)
+    humps = _humps(q, width) * np.maximum(base, 0).astype(np.float32)
+    return Measured(
+        q=q.astype(np.float32),
+        y=y.astype(np.float32),
+        variance=variance,
+        baseline=base,
+        splines=np.concatenate([smooth, humps]),
+        ridge=np.repeat([0, _HUMP_HEIGHT**-2], [len(smooth), len(humps)]),
+        per_peak=per_peak,
+        width=width,
+        doublet=lines[1] / lines[0] - 1 if len(lines := Optics.of(pattern).lines) > 1 else 0.0,
+        unit=float(unit),
+        used=used,
+    )
+
+
+def _smooth_background(q: np.ndarray, width: float) -> np.ndarray:
+    """Glass, tape and solvent have most structure at low Q, so the knots are closest there."""
     u = np.log((q + 2) / (q[0] + 2)) / max(0.055, 0.9 * width)
-    splines = _curves.splines(u * ((np.ceil(u[-1]) - 1e-6) / u[-1]))
-    q, y = q.astype(np.float32), y.astype(np.float32)
-    return Measured(q, y, variance, base, splines, per_peak, width, float(unit), used)
+    return _curves.splines(u * ((np.ceil(u[-1]) - 1e-6) / u[-1]))
+
+
+def _humps(q: np.ndarray, width: float) -> np.ndarray:
+    """Finer splines, for the sharper humps of carbon, polymers and electrolytes.
+
+    Their heights are held to a few percent of the background, so that the broad peaks of a phase
+    of small crystals are still the better explanation of the data.
+    """
+    step = max(_HUMP_STEP, 4 * width)
+    # The knots widen with Q as the humps do.
+    u = 5 / step * np.log((q + 3) / (q[0] + 3))
+    last = 5 / step * np.log((_LAST_HUMP + 3) / (q[0] + 3))
+    return _curves.splines(u)[: max(int(last) + 2, 0)]
 
 
 def _empty_bins(y: np.ndarray) -> np.ndarray:

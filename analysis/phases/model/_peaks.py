@@ -13,6 +13,7 @@ from ._optics import Optics
 
 MAX_PEAKS = 1500
 """Beyond this many, a large cell's weakest peaks are left to the background."""
+_BY_KIND = np.arange(k.SCALE)[:, None] == k.KINDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +39,12 @@ class Peaks:
     def area(self) -> np.ndarray:
         return self.table[k.PARAMETERS + 1, : len(self.hkl)]
 
-    def effect(self, theta: np.ndarray, kind: int, count: int | None = None) -> np.ndarray:
-        """The parameters' summed effect of one kind on each peak, or on the `count` strongest."""
-        rows = kind == k.KINDS
-        return theta[rows] @ self.table[: k.PARAMETERS, : len(self.hkl)][:, :count][rows]
+    def profile(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each peak's centre and full width at half maximum in Å⁻¹, and about its height."""
+        sums = (_BY_KIND * theta).astype(np.float32) @ self.table[: k.PARAMETERS, : len(self.hkl)]
+        centres = self.q * np.sqrt(np.maximum(1 - 2 * sums[k.STRAIN], 0.5)) + sums[k.SHIFT]
+        heights = 0.8 * float(theta[k.AMOUNT]) * self.area * np.exp(sums[k.AREA] - sums[k.WIDTH])
+        return centres, np.exp(sums[k.WIDTH]), heights
 
     def mass(self, theta: np.ndarray) -> float:
         """Proportional to the mass in the beam. Texture only moves intensity between directions."""
@@ -49,7 +52,10 @@ class Peaks:
 
     def cell(self, theta: np.ndarray) -> np.ndarray:
         """a, b, c (Å) and α, β, γ (degrees) under the parameters' strain."""
-        strains = theta[k.EXPANSION : k.TEXTURE]
+        return self.strained_cell(theta[k.EXPANSION : k.TEXTURE])
+
+    def strained_cell(self, strains: np.ndarray) -> np.ndarray:
+        """The same under an expansion and the distortions that the symmetry allows."""
         return _strained_cell(self.structure.axes, self.harmonics.tensors, strains)
 
 

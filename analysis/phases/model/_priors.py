@@ -1,17 +1,14 @@
 """What is plausible for each parameter before the data are seen."""
 
 import numpy as np
-from numba import njit
 
+from .._thresholds import THRESHOLDS
 from . import _kernels as k
 from ._optics import Optics
 from ._peaks import Peaks
 
 Priors = np.ndarray
 """A row for each parameter: its mean, and its spreads below and above. 0 holds it fixed."""
-
-_MOST_EXPANSION = 0.027
-_WIDEST = 0.3  # Å⁻¹, which is a crystallite of 20 Å
 
 
 def instrument_priors(optics: Optics, width: float) -> Priors:
@@ -57,7 +54,7 @@ def phase_priors(peaks: Peaks, optics: Optics, loose_cell: bool) -> Priors:
     priors[k.BROADENING + 1] = 0, 0.25, 0.25
     priors[k.SHAPE : k.SHAPE + second] = 0, 0.15, 0.15
     priors[k.OWN_ETA] = 0, 0.2, 0.2
-    # Heat expands a measured cell far more often than anything shrinks it.
+    # A refinement centres these on the cell that it starts from, so they only steady its steps.
     priors[k.EXPANSION] = (-0.003, 0.01, 0.01) if loose_cell else (0, 0.003, 0.007)
     distortion = 0.005 if loose_cell else 0.002
     priors[k.DISTORTION : k.DISTORTION + second] = 0, distortion, distortion
@@ -68,32 +65,12 @@ def phase_priors(peaks: Peaks, optics: Optics, loose_cell: bool) -> Priors:
     return priors
 
 
-@njit(cache=True)
-def penalty(values: np.ndarray, priors: Priors) -> float:
-    """The parameters' distance from their priors, in units of χ²."""
-    total = 0.0
-    for i in range(len(values)):
-        offset = values[i] - priors[i, 0]
-        spread = priors[i, 1 if offset < 0 else 2]
-        total += (offset / spread) ** 2 if spread > 0 else 0.0
-    return total
+def own_penalty(theta: np.ndarray, priors: Priors) -> float:
+    """The penalty of a phase's parameters but for its cell, which the search judges."""
+    before = k.penalty(theta[: k.EXPANSION], priors[: k.EXPANSION])
+    return before + k.penalty(theta[k.TEXTURE :], priors[k.TEXTURE :])
 
 
-def plausible(theta: np.ndarray, priors: Priors) -> bool:
-    """Whether refined parameters still describe the phase, and not a relative or a glass."""
-    mean, below, _ = priors[k.EXPANSION]
-    return bool(
-        mean - min(5 * below, 0.032) < theta[k.EXPANSION] < _MOST_EXPANSION
-        and penalty(theta[k.DISTORTION : k.TEXTURE], priors[k.DISTORTION : k.TEXTURE]) < 36
-        and penalty(theta[k.B : k.EXPANSION], priors[k.B : k.EXPANSION]) < 45
-        and theta[k.INSTRUMENT_WIDTH] + theta[k.BROADENING] < np.log(_WIDEST)
-    )
-
-
-def cell_bonus(theta: np.ndarray, priors: Priors) -> float:
-    """In units of χ². Half of all samples are at room temperature, with the cell of their CIF."""
-    mean, _, above = priors[k.EXPANSION : k.TEXTURE].T
-    free = above > 0
-    offsets = (theta[k.EXPANSION : k.TEXTURE] - mean)[free] / above[free]
-    # Such cells make a core to the prior, a quarter as wide.
-    return 2 * float(np.log1p(4.0 ** min(free.sum(), 2) * np.exp(-8 * offsets @ offsets)))
+def plausible(theta: np.ndarray) -> bool:
+    """Whether refined parameters still describe a crystal, and not a glass."""
+    return bool(theta[k.INSTRUMENT_WIDTH] + theta[k.BROADENING] < np.log(THRESHOLDS.widest_peak))

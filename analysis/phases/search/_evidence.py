@@ -1,57 +1,139 @@
-"""How firmly the data support each phase of a fit."""
+"""The odds that a phase of a fit is in the sample.
+
+It has two rivals that no library holds. Its lines may lie on an unknown phase's peaks by chance.
+Or they may be those of a relative: another compound with the same structure.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..model import _curves
+from .._thresholds import THRESHOLDS as T
 from ..model import _kernels as k
+from ..model._catalogue import Entry, Phase
 from ..model._fit import Fit
-from ..model._priors import penalty
+from . import _cells
+from ._expectation import Expectation
+from ._lines import Lines, lines_of
 
-THRESHOLD = 25.0
-"""The least support, in units of χ², with which a phase stays in a fit."""
-_TRACE = 0.05
-
-
-def support(fit: Fit) -> np.ndarray:
-    """For each phase, the χ² that it alone removes, over the misfit left under its peaks."""
-    rows = np.concatenate([fit.curves, fit.data.splines])
-    matrix, _ = k.normal_equations(rows, fit.weight, fit.residual)
-    alone = 1 / k.solve(matrix, np.eye(len(fit.entries), len(rows)), 0.0).diagonal()
-    unlikely = [penalty(t, e.priors) for t, e in zip(fit.thetas, fit.entries, strict=True)]
-    return (alone - unlikely) / misfit(fit)
+_RELATIVE = _cells.component(_cells.RELATIVE, 1.0, np.zeros(6))[None]
+_AREAS = np.flatnonzero((k.KINDS == k.AREA) & (np.arange(k.PARAMETERS) >= k.SHARED))
+_ROUGH = np.array([0.001, *[0.002] * 5])  # expansion and distortions
+_AMOUNT_SPREAD = 1.5  # of the log amount
+# The r.m.s. error of a phase's unrefined log areas, as the median and log spread over samples.
+_OWN_AREAS, _TEXTURED_AREAS, _OTHER_ATOMS = (0.13, 0.7), (0.22, 0.7), (0.6, 0.45)
+_SAME_AREAS = 0.3  # the share of relatives whose atoms scatter alike
 
 
-def misfit(fit: Fit) -> np.ndarray:
-    """For each phase, the residual under its peaks in standard deviations squared, at least 1."""
-    footprint = fit.weight * fit.curves**2
-    smoothed = _curves.smooth(fit.residual * np.sqrt(fit.weight), 4) ** 2 * fit.data.per_peak
-    seen = np.maximum(footprint @ smoothed / (footprint.sum(axis=1) + 1e-30), 1)
-    # Errors of the background run on under a broad peak, so its points count for less.
-    widths = np.exp(fit.thetas[:, k.INSTRUMENT_WIDTH] + fit.thetas[:, k.BROADENING])
-    return seen * np.maximum(widths / max(2 * fit.data.width, 0.02), 1)
+@dataclass(frozen=True)
+class Evidence:
+    """Log odds in favour of one phase."""
+
+    lines: float
+    """Of its lines against their decoys."""
+    presence: float
+    """The prior of its presence."""
+    cell: float
+    """The price of its cell: for being tuned, and for being far from what was expected."""
+    rough_cell: float
+    """The same at the precision to which different compounds' cells can be compared."""
+    tuning: float
+    """The price of its other parameters."""
+    against_relative: float
+    missing: float
+    """The part of `lines` that comes from those which speak against the phase."""
+
+    @property
+    def against_chance(self) -> float:
+        """A phase that the data do not speak for at all has no odds, however likely it was."""
+        by_data = self.lines + self.cell + self.tuning
+        return by_data + self.presence if self.lines > T.least_match else -np.inf
 
 
-def confidence(fit: Fit, evidence: np.ndarray, leftover: float) -> np.ndarray:
-    """Each phase's support over what it takes to be named, so that 1 is the least.
+@dataclass(frozen=True)
+class Miss:
+    """A phase that was fitted and is not named."""
 
-    Among dozens of strained candidates, one will match any blemish. So it takes more for a trace,
-    in a poor fit, and beside an unexplained peak, whose height is `leftover`.
+    phase: Phase
+    expansion: float
+    """Of its cell's edges, as a share."""
+    evidence: Evidence
+
+    @classmethod
+    def of(cls, fit: Fit, place: int, evidence: Evidence) -> "Miss":
+        expansion = max(1 - 2 * fit.thetas[place, k.EXPANSION], 0.5) ** -0.5 - 1
+        return cls(fit.phases[place], float(expansion), evidence)
+
+
+def weigh(fit: Fit, place: int, expected: Expectation, *, remember: bool = True) -> Evidence:
+    """The evidence for one phase of a fit. With `remember`, the series' earlier frames count."""
+    entry, theta = fit.entries[place], fit.thetas[place]
+    phase, lines = entry.phase, lines_of(fit, place)
+    table = entry.table[:, lines.column].astype(float)
+
+    terms = slice(k.EXPANSION, k.EXPANSION + len(entry.basis))
+    slopes = table[terms] * table[k.PARAMETERS]
+    known = slopes * lines.on_position @ slopes.T
+    rough = np.linalg.solve(np.eye(len(known)) + known * _ROUGH[: len(known)] ** 2, known)
+    prior = expected.cells(entry, fit, remember=remember)
+    refined_cell = (entry.soft, entry.basis, theta[terms])
+    cell = _cells.cell_evidence(prior, *refined_cell, known)
+    outside = 0.0 if expected.allows(entry, theta) else -np.inf
+    # The factor that refinement has given each line's area, apart from the amount and B.
+    refined = theta[_AREAS] @ table[_AREAS] - theta[k.B] * table[k.B]
+    tuning = -_price_of_areas(table, theta, entry.priors, lines, refined)
+    tuning -= k.penalty(theta[k.BROADENING, None], entry.priors[k.BROADENING, None]) / 2
+
+    if remember and phase in expected.followed:
+        tuning = -_AMOUNT_SPREAD  # its texture and its width were paid for when it was first found
+
+    against_relative = np.inf
+    vouched = phase.number in expected.offer.declared and not phase.twin
+    if not (vouched or (remember and phase in expected.followed)):
+        against_relative = expected.offer.against_relatives(phase.number, len(lines.column))
+        against_relative += cell - _cells.cell_evidence(_RELATIVE, *refined_cell, known)
+        against_relative += _by_areas(refined, lines, entry)
+    # Lines can match well and yet be too faint to be needed.
+    found = min(lines.evidence.sum(), fit.support[place] / 2)
+    others = fit.entries[:place] + fit.entries[place + 1 :]
+    return Evidence(
+        lines=float(found),
+        presence=expected.log_prior(phase, others, remember=remember),
+        cell=cell + outside,
+        rough_cell=_cells.cell_evidence(prior, *refined_cell, rough) + outside,
+        tuning=float(tuning),
+        against_relative=float(against_relative),
+        missing=float(np.minimum(lines.evidence, 0).sum()),
+    )
+
+
+def _price_of_areas(
+    table: np.ndarray, theta: np.ndarray, priors: np.ndarray, lines: Lines, refined: np.ndarray
+) -> float:
+    """The Occam factor of the amount, and the lesser price for texture and the like.
+
+    One price is their Occam factor. The other is what the lines would lose without them.
     """
-    if not fit.entries:
-        return evidence
-    heights = fit.curves.max(axis=1) / (fit.curves.max() + 1e-30) + 1e-9
-    share = np.maximum(fit.masses / fit.masses.sum(), 0.5 * heights)
-    error = fit.errors @ heights**2 / (heights @ heights)
-    # Below this, peaks could as well come from the flaws in the main phases' models.
-    limit = 0.3 * max(error, 0.03)
-    faint = np.maximum((_TRACE / share) ** 1.4, 2 * limit / heights).clip(1)
-    poor = np.maximum(error, fit.errors) / 0.06
-    overshadowed = 1 + 4 * np.minimum(leftover / np.minimum(2 * heights, 0.2), 1)
-    return evidence / (THRESHOLD * faint * np.maximum(poor, overshadowed)) * (share > limit)
+    amount = np.log1p(_AMOUNT_SPREAD**2 * lines.on_area.sum()) / 2
+    slopes = table[_AREAS] * priors[_AREAS, 1:].mean(axis=1)[:, None]
+    slopes = np.vstack([slopes[slopes.any(axis=1)], np.full(len(lines.column), _AMOUNT_SPREAD)])
+    occam = np.linalg.slogdet(np.eye(len(slopes)) + slopes * lines.on_area @ slopes.T)[1] / 2
+    tuned = occam + k.penalty(theta[_AREAS], priors[_AREAS]) / 2
+    untuned = amount + np.log1p(lines.on_area * refined**2 / 2).sum()
+    return float(min(tuned, untuned))
 
 
-def overlap(fit: Fit) -> np.ndarray:
-    """For each phase, its curve's greatest correlation with another's."""
-    matrix, _ = k.normal_equations(fit.curves, fit.weight, fit.residual)
-    norms = np.sqrt(matrix.diagonal()) + 1e-15
-    return (matrix / np.outer(norms, norms) - np.eye(len(norms))).max(axis=1, initial=0)
+def _by_areas(refined: np.ndarray, lines: Lines, entry: Entry) -> float:
+    """Log odds against a relative, from how far the lines' areas are from the structure's own."""
+    if entry.optics.film or np.count_nonzero(lines.clarity > 0.3) < 3:
+        return 0.0
+    off = refined + np.log(lines.ratio.clip(0.2, 5))
+    off -= np.average(off, weights=lines.clarity)
+    # Pressing a flat sample aligns its grains, unless they are cubic.
+    own = _TEXTURED_AREAS if entry.optics.reflection and len(entry.basis) > 1 else _OWN_AREAS
+    error = max(np.sqrt(np.average(off**2, weights=lines.clarity)), own[0])
+
+    def density(median: float, spread: float) -> float:
+        return np.exp(-0.5 * (np.log(min(error, 1) / median) / spread) ** 2) / spread
+
+    return -np.log(_SAME_AREAS + (1 - _SAME_AREAS) * density(*_OTHER_ATOMS) / density(*own))

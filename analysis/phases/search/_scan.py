@@ -1,137 +1,276 @@
 """A quick search of the library for phases that match what a fit leaves over.
 
-Each phase's strongest peaks are slid over a matched filter of the residual, under strains
-drawn from its prior. That finds cells too far off for least squares to reach.
+A phase's lines are taken from the strongest down. Each is tried on every observed peak within
+reach of the cell's uncertainty, and each choice narrows that uncertainty for the next line, as in
+a Kalman filter. Only the best few chains of choices are kept. That finds cells, of any symmetry,
+that are too far off for least squares to reach.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from ..model import _kernels as k
-from ..model._catalogue import Entry
-from ..model._fit import Fit
+from .._thresholds import THRESHOLDS as T
+from ._observed import Observed
 
-_DRAWS = np.random.default_rng(0).normal(size=(100, 6)).astype(np.float32)
-_MAX_STRAIN = 0.04
+# A chain's state: six strains and a shift of Q, their covariance, and so on.
+_N = 7
+_COVARIANCE = _N
+_SCORE, _AMOUNT, _DOUBT, _CEILING, _WIDTH, _CLAIMED = range(_N + _N * _N, _N + _N * _N + 6)
+_UNSET = 100.0  # the log amount's variance before a line has been matched
+_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+class Sticks(NamedTuple):
+    """The strongest lines of many phases, a row each, padded with zeros."""
+
+    q: np.ndarray
+    area: np.ndarray
+    dyads: np.ndarray
+    """How each of the six strains moves each line."""
+    soft: np.ndarray
+    """The dyad of each phase's softest direction."""
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
-    """A phase worth fitting."""
+class Matches:
+    """The best chain of each phase."""
 
-    entry: Entry
-    gain: float
-    """A rough estimate of the fall in χ²."""
-    theta: np.ndarray
-    """Where to start."""
-
-
-def scan(fit: Fit, entries: Sequence[Entry]) -> list[Match]:
-    """The best match of each phase, best first."""
-    if not entries:
-        return []
-    sticks = np.array([entry.sticks for entry in entries])
-    priors = np.array([entry.lattice_priors[k.EXPANSION : k.TEXTURE] for entry in entries])
-    narrow = max(1.3 * fit.data.width, 0.012)
-    widths = np.array([narrow, 3 * narrow] if narrow < 0.04 else [narrow])
-    q = fit.data.q - np.float32(fit.shared[k.DISPLACEMENT])
-    # Nothing is refined yet, so one missing peak must not rule a phase out.
-    slack = fit.data.per_peak * (0.003 * fit.residual.max()) ** 2
-    weight = (1 / (1 / fit.weight + slack)).astype(np.float32)
-    found = _scan(q, fit.residual, weight, widths, sticks, priors, _DRAWS)
-    thetas = np.zeros((len(entries), k.PARAMETERS))
-    thetas[:, k.AMOUNT] = np.maximum(found[:, 1], 1e-9)
-    thetas[:, k.BROADENING] = np.log(found[:, 2]) - fit.shared[k.INSTRUMENT_WIDTH]
-    thetas[:, k.FAULTS] = [entry.lattice_priors[k.FAULTS, 0] for entry in entries]
-    thetas[:, k.EXPANSION : k.TEXTURE] = found[:, 3:]
-    return [Match(entries[i], found[i, 0], thetas[i]) for i in np.argsort(-found[:, 0])]
+    score: np.ndarray
+    """A rough log likelihood ratio, against peaks that lie there by chance."""
+    q: np.ndarray
+    """Of the strongest line, which has the height and the width."""
+    height: np.ndarray
+    width: np.ndarray
+    strain: np.ndarray
+    """Six components for each phase."""
+    shift: np.ndarray
+    """Of all Q, in Å⁻¹."""
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def scan(
+    observed: list[Observed],
+    sticks: Sticks,
+    cells: np.ndarray,
+    needed: np.ndarray,
+    *,
+    falloff: np.ndarray,
+    shift_sigma: float,
+    chains: int,
+) -> Matches:
+    """Match phases to lists of peaks.
+
+    Parameters
+    ----------
+    cells
+        Each phase's prior for its strain, as `_cells` lays it out.
+    needed
+        The score that each phase must reach to be of interest. Hopeless ones are left early.
+    falloff
+        What the instrument multiplies a line's height by, at steps of 0.1 Å⁻¹.
+    shift_sigma
+        The uncertainty of the zero of Q, in Å⁻¹.
+    chains
+        How many chains of choices are kept.
+    """
+    best = np.zeros((len(needed), 3 + _N))
+    best[:, 0] = -np.inf
+    odds = np.log([1 - T.line_hidden - T.line_missing, T.line_hidden, T.line_missing])
+    for width, peaks, curve in observed:
+        _scan(width, peaks, curve, *sticks, cells, needed, falloff, shift_sigma, chains, odds, best)
+    strains = np.sum(sticks.dyads[:, 0] * best[:, 3:9], axis=1)
+    q = sticks.q[:, 0] * np.sqrt(np.maximum(1 - 2 * strains, 0.5)) + best[:, 9]
+    return Matches(best[:, 0], q, best[:, 1], best[:, 2], best[:, 3:9], best[:, 9])
+
+
+@_kernel
+def _start(cell: np.ndarray, soft: np.ndarray, shift_sigma: float, state: np.ndarray) -> None:
+    """A chain with no line yet, from one component of a cell's prior."""
+    even, uneven, along = cell[7] ** 2, 7.5 * cell[8] ** 2, cell[9] ** 2
+    state[:] = 0
+    for a in range(6):
+        state[a] = cell[1 + a]
+        for b in range(6):
+            both = 1.0 if a < 3 and b < 3 else 0.0
+            state[_COVARIANCE + _N * a + b] = (
+                even * both + uneven * ((a == b) - both / 3) + along * soft[a] * soft[b]
+            )
+    state[_COVARIANCE + _N * _N - 1] = shift_sigma**2
+    state[_SCORE] = np.log(cell[0])
+    state[_DOUBT] = _UNSET
+    state[_CEILING] = _UNSET
+
+
+@_kernel
+def _keep(
+    choices: np.ndarray, count: int, score: float, chain: int, peak: int, detail: float
+) -> int:
+    """Put a choice in its place in a short list, best first, and return the list's length."""
+    if count == len(choices) and score <= choices[-1, 0]:
+        return count
+    at = min(count, len(choices) - 1)
+    while at > 0 and choices[at - 1, 0] < score:
+        for i in range(4):
+            choices[at, i] = choices[at - 1, i]
+        at -= 1
+    choices[at, 0], choices[at, 1], choices[at, 2], choices[at, 3] = score, chain, peak, detail
+    return min(count + 1, len(choices))
+
+
+@_kernel
 def _scan(
-    q: np.ndarray,
-    residual: np.ndarray,
-    weight: np.ndarray,
-    widths: np.ndarray,
-    sticks: np.ndarray,
-    priors: np.ndarray,
-    draws: np.ndarray,
-) -> np.ndarray:
-    """For each phase: gain, amount, width and six strains."""
-    best = np.zeros((len(sticks), 9))
-    best[:, 2] = widths[0]
-    for width in widths:
-        step = width / 5
-        overlap, norm = _filter(q, residual, weight, width, step)
-        for p in range(len(sticks)):
-            count = np.count_nonzero(sticks[p, 1])
-            own, prior = sticks[p, :, :count].copy(), priors[p]
-            # Peaks that overlap add to one another's height.
-            stacked = np.zeros(count, np.float32)
-            for a in range(count):
-                for b in range(count):
-                    apart = (own[0, a] - own[0, b]) / width
-                    if abs(apart) < 2.5:
-                        stacked[a] += own[1, a] * own[1, b] * np.exp(-1.39 * apart**2)
-            terms = np.count_nonzero(prior[:, 1])
-            stride = width / 8
-            along = int(_MAX_STRAIN / stride)
-            sampled = 2 * along + 1 + len(draws) * min(terms - 1, 3)
-            strain, chosen = np.zeros(6), np.zeros(6)
-            top = amount = 0.0
-            at = np.empty(count, np.float32)
-            # Even expansion, then random strains, then each term in turn from the best so far.
-            for trial in range(sampled + 18 * terms):
-                for term in range(terms):
-                    if trial <= 2 * along:
-                        strain[term] = (trial - along) * stride if term == 0 else 0.0
-                    elif trial < sampled:
-                        draw = draws[(trial + term * (trial // len(draws))) % len(draws), term]
-                        strain[term] = prior[term, 0] + draw * prior[term, 2]
+    width: float,
+    peaks: np.ndarray,
+    curve: np.ndarray,
+    stick_q: np.ndarray,
+    stick_area: np.ndarray,
+    dyads: np.ndarray,
+    soft: np.ndarray,
+    cells: np.ndarray,
+    needed: np.ndarray,
+    falloff: np.ndarray,
+    shift_sigma: float,
+    chains: int,
+    odds: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    """Overwrite a phase's row of `best` if it scores higher on these peaks."""
+    lines = stick_q.shape[1]
+    chains = max(chains, cells.shape[1])
+    # A chain this far behind is given up. A wide search is for cells that start out unlikely.
+    patience = 5 + 1.5 * max(np.log(chains / 32), 0)
+    states, fresh = np.zeros((2, chains, _CLAIMED + lines))
+    choices = np.zeros((chains, 4))
+    gains, places = np.zeros((chains, _N)), np.zeros((chains, 2))
+    slope = np.ones(_N)
+    # Tables on even steps of Q: the first peak at or past each, the residual and its noise.
+    step = width / 3
+    grid = np.arange(curve[0, 0], curve[0, -1], step)
+    first_peak = np.searchsorted(peaks[0], grid)
+    level = np.log(np.maximum(np.interp(grid, curve[0], curve[1] + 1.5 * curve[2]), 1e-9))
+    floor = np.log(2.5 * np.interp(grid, curve[0], curve[2]))
+    after = np.minimum(np.searchsorted(curve[0], grid), curve.shape[1] - 1)
+    floor[curve[0][after] - grid > 2 * width] = 10.0  # nothing shows in a gap
+    blur = peaks[1].max()
+
+    for p in range(len(stick_q)):
+        alive = 0
+        for cell in cells[p]:
+            if cell[0] > 0:
+                _start(cell, soft[p], shift_sigma, states[alive])
+                alive += 1
+        done = 0
+        for line in range(lines):
+            q0 = stick_q[p, line]
+            if stick_area[p, line] <= 0 or not grid[0] + width < q0 < grid[-1] - width:
+                continue
+            stacked = 0.0
+            for other in range(lines):
+                apart = (stick_q[p, other] - q0) / width
+                if abs(apart) < 1:
+                    stacked += stick_area[p, other] * (1 - apart * apart) ** 2
+            strength = np.log(stacked * falloff[int(10 * q0)])
+            for a in range(6):
+                slope[a] = -q0 * dyads[p, line, a]
+
+            count = 0
+            for chain in range(alive):
+                state = states[chain]
+                moved = spread = 0.0
+                for a in range(_N):
+                    total = 0.0
+                    for b in range(_N):
+                        total += state[_COVARIANCE + _N * a + b] * slope[b]
+                    gains[chain, a] = total
+                    spread += total * slope[a]
+                    moved += state[a] * slope[a] if a < 6 else 0.0
+                at = q0 * np.sqrt(max(1 + 2 * moved / q0, 0.5)) + state[6]
+                places[chain, 0], places[chain, 1] = at, spread
+                here = min(max(int((at - grid[0]) / step + 0.5), 0), len(grid) - 1)
+                unset = state[_DOUBT] == _UNSET
+                expected = state[_AMOUNT] + strength
+                score = state[_SCORE]
+                if not unset and expected < floor[here] - 0.5:
+                    count = _keep(choices, count, score, chain, -1, _UNSET)
+                    continue
+                reach = 3 * np.sqrt(spread + blur)
+                tallest, claimed = level[here], False
+                start = min(max(int((at - reach - grid[0]) / step), 0), len(grid) - 1)
+                for j in range(first_peak[start], peaks.shape[1]):
+                    off = peaks[0, j] - at
+                    if off > reach:
+                        break
+                    variance = spread + peaks[1, j]
+                    z2 = off * off / variance
+                    if z2 > 9:
+                        continue
+                    if z2 < 3:
+                        tallest = max(tallest, peaks[2, j])
+                    used = False
+                    for before in range(done):
+                        used |= state[_CLAIMED + before] == j
+                    if used:
+                        claimed |= z2 < 4
+                        continue
+                    over = peaks[2, j] - expected
+                    if unset:
+                        too_tall = peaks[2, j] - strength > state[_CEILING] + 0.7
+                        like = -1.4 + (odds[2] if too_tall else 0.0)
                     else:
-                        strain[term] = chosen[term]
-                if trial >= sampled:
-                    turn, offset = divmod(trial - sampled, 6)
-                    size = (0.3, 0.8, 1.6)[offset // 2] * stride
-                    strain[turn % terms] += size if offset % 2 else -size
-                at[:] = 1
-                unlikely = 0.0
-                for term in range(terms):
-                    away = strain[term] - prior[term, 0]
-                    unlikely += (away / prior[term, 1 if away < 0 else 2]) ** 2
-                    for h in range(count):
-                        at[h] -= np.float32(strain[term]) * own[2 + term, h]
-                above = below = 0.0
-                for h in range(count):
-                    i = min(max(int((at[h] * own[0, h] - q[0]) / step + 0.5), 0), len(norm) - 1)
-                    above += own[1, h] * overlap[i]
-                    below += stacked[h] * norm[i]
-                if above > 0 and below > 0:
-                    gain = above**2 / below / (1 + unlikely / 40) - unlikely
-                    if gain > top:
-                        top, amount = gain, above / below
-                        chosen[:] = strain
-            if top > best[p, 0]:
-                best[p, 0], best[p, 1], best[p, 2] = top, amount, width
-                best[p, 3:] = chosen
-    return best
+                        doubt = state[_DOUBT] + 0.2
+                        like = -0.5 * over * over / doubt - 0.5 * np.log(2 * np.pi * doubt)
+                        if over > 0 and like < -2.3 - 0.5 * over:  # another line adds to it
+                            like, over = -2.3 - 0.5 * over, _UNSET
+                    like += odds[0] - 0.5 * (z2 + np.log(2 * np.pi * variance)) - peaks[3, j]
+                    if like > odds[2]:
+                        count = _keep(choices, count, score + like, chain, j, over)
+                # Or the line has no peak of its own: it is hidden, too weak, or missing.
+                if unset:
+                    loss = 0.0 if floor[here] > 0 else odds[1]
+                else:
+                    seen = min(max((expected - floor[here] + 0.5) / 1.5, 0.0), 1.0)
+                    lack = min(max((expected - tallest - 0.4) / 0.8, 0.0), 1.0)
+                    # Disorder wipes out weak lines far more often than strong ones.
+                    missing = odds[2] * min(0.4 + stick_area[p, line], 1.0)
+                    loss = seen * (lack * missing + (1 - lack) * (0.0 if claimed else odds[1] / 2))
+                ceiling = max(tallest, floor[here]) - strength
+                count = _keep(choices, count, score + loss, chain, -1, ceiling)
 
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _filter(
-    q: np.ndarray, residual: np.ndarray, weight: np.ndarray, width: float, step: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Σ w r p and Σ w p² for a peak p of unit area at each step along Q. Both end in zeros."""
-    size = int((q[-1] - q[0]) / step) + 3
-    overlap, norm = np.zeros(size, np.float32), np.zeros(size, np.float32)
-    shape = np.exp(-2.77 * (np.arange(-8, 9) * step / width) ** 2) * 0.8 / width
-    for i in range(len(q)):
-        centre = int((q[i] - q[0]) / step + 0.5)
-        for at in range(max(centre - 8, 1), min(centre + 9, size - 1)):
-            height = shape[at - centre + 8]
-            overlap[at] += weight[i] * residual[i] * height
-            norm[at] += weight[i] * height**2
-    return overlap, norm
+            alive = 0
+            while alive < count and choices[alive, 0] > choices[0, 0] - patience - 2:
+                chain, j, detail = int(choices[alive, 1]), int(choices[alive, 2]), choices[alive, 3]
+                state = fresh[alive]
+                for a in range(_CLAIMED + done):
+                    state[a] = states[chain, a]
+                state[_SCORE], state[_CLAIMED + done] = choices[alive, 0], j
+                alive += 1
+                if j < 0:
+                    state[_CEILING] = min(state[_CEILING], detail)
+                    continue
+                inverse = 1 / (places[chain, 1] + peaks[1, j])
+                for a in range(_N):
+                    gain = gains[chain, a] * inverse
+                    state[a] += gain * (peaks[0, j] - places[chain, 0])
+                    for b in range(_N):
+                        state[_COVARIANCE + _N * a + b] -= gain * gains[chain, b]
+                if state[_DOUBT] == _UNSET:
+                    state[_AMOUNT], state[_DOUBT], state[_WIDTH] = detail, 0.2, peaks[4, j]
+                elif detail != _UNSET:
+                    share = state[_DOUBT] / (state[_DOUBT] + 0.2)
+                    state[_AMOUNT] += share * detail
+                    state[_DOUBT] *= 1 - share
+                    state[_WIDTH] += share * (peaks[4, j] - state[_WIDTH])
+            states, fresh = fresh, states
+            done += 1
+            if done >= 3 and states[0, _SCORE] < min(done - 3, 10) * needed[p] / 12 - patience:
+                break
+        for chain in range(alive):
+            state = states[chain]
+            if state[_DOUBT] != _UNSET and state[_SCORE] > best[p, 0]:
+                best[p, 0], best[p, 2] = state[_SCORE], state[_WIDTH]
+                best[p, 1] = np.exp(state[_AMOUNT]) * falloff[int(10 * stick_q[p, 0])]
+                best[p, 1] *= stick_area[p, 0]
+                for a in range(_N):
+                    best[p, 3 + a] = state[a]

@@ -1,129 +1,127 @@
 """Decide which phases are in a pattern, by adding, dropping and exchanging them."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
-from ..model._catalogue import Entry
+from .._thresholds import THRESHOLDS as T
+from ..model._catalogue import Catalogue, Phase
 from ..model._fit import Fit
-from ..model._priors import cell_bonus, plausible
-from ._evidence import THRESHOLD, misfit, overlap, support
-from ._scan import Match, scan
+from ..model._priors import plausible
+from ._candidates import Candidate, Candidates, Shortlist
+from ._evidence import Evidence, Miss, weigh
+from ._expectation import Expectation
+from ._leftovers import tallest_foreign
+from ._observed import observed_peaks
+from ._rivals import Rivalry, contest, without_mimics
 
-MAX_PHASES = 10
-_TRIALS = 6
-_HEAD_START, _PER_ELEMENT = 10.0, 3.0  # in χ²
+_TRIALS = 5  # fits for each scan
+_RETRY = 2.0  # the rise in a refused phase's rough log odds that earns it another trial
 
 
-@dataclass(frozen=True)
 class Search:
-    """The phases on offer, and what is expected of them. Phases are named by library index."""
+    """The search of one pattern. A series may hand it what earlier searches have settled."""
 
-    entries: Sequence[Entry]
-    shortlist: Collection[int] = ()
-    """Searched first, and tried even if the scan doubts them."""
-    expected: Collection[int] = ()
-    """Preferred to a look-alike that fits no better: the last frame's, and declared ones."""
-    followed: Collection[int] = ()
-    """Named in the last frame, and since refined in small steps: neither doubted nor exchanged."""
+    def __init__(self, catalogue: Catalogue, expected: Expectation, shortlist: Shortlist) -> None:
+        self.catalogue = catalogue
+        self.expected = expected
+        self.candidates = Candidates(catalogue, expected, shortlist)
+        self.thorough = True
+        """Whether peaks that stay unexplained get a slow second look."""
+        self.refused: dict[Phase, float] = {}
+        """The scan's odds for the phases that were tried in vain."""
+        self.rivalries: dict[Phase, Rivalry] = {}
+        """For the phases whose look-alikes have been tried."""
+        self.misses: dict[Phase, Miss] = {}
+        """The phases that were fitted and turned down, though some of their lines matched."""
+        self._evidence: dict[Fit, list[Evidence]] = {}
 
-    def extend(self, fit: Fit) -> Fit:
+    def evidence(self, fit: Fit) -> list[Evidence]:
+        """For each phase of a fit."""
+        if fit not in self._evidence:
+            places = range(len(fit.entries))
+            self._evidence[fit] = [weigh(fit, place, self.expected) for place in places]
+        return self._evidence[fit]
+
+    def run(self, fit: Fit) -> Fit:
+        """Complete and correct a fit."""
+        fit = self._extend(self._prune(fit))
+        for _ in range(3):
+            before = fit.phases
+            for phase in before:
+                if phase in fit.phases and phase not in self.rivalries:
+                    fit = self._exchange(fit, fit.phases.index(phase))
+            if {p.number for p in fit.phases} == {p.number for p in before}:
+                break
+            self.refused.clear()
+            fit = self._extend(self._prune(fit.reweighted().refined(6)))
+        fit = without_mimics(fit, self.expected.kept)
+        return self._prune(self._with_kept(fit).reweighted().refined())
+
+    def _extend(self, fit: Fit) -> Fit:
         """Add phases for as long as the data support one."""
-        barred: set[int] = set()
-        for _ in range(2 * MAX_PHASES):
-            taken = barred | {*fit.indices}
-            others = [entry for entry in self.entries if entry.index not in taken]
-            trial = self._best_addition(fit, others) if len(fit.entries) < MAX_PHASES else None
+        dropped: set[Phase] = set()
+        for _ in range(2 * T.most_phases):
+            if len(fit.entries) == T.most_phases:
+                break
+            trial = self._best_addition(fit, self.candidates.additions(fit), dropped)
+            if trial is None and self.thorough and tallest_foreign(fit) > T.unknown_height:
+                trial = self._best_addition(fit, self.candidates.far_additions(fit), dropped)
             if trial is None:
                 break
-            fit = trial.refined(8).reweighted().refined(3)
-            fit = self._prune(fit, _entry_bar(fit))
-            barred |= {*trial.indices} - {*fit.indices}
+            fit = self._prune(trial.refined(8).reweighted().refined(3))
+            dropped |= {*trial.phases} - {*fit.phases}
         return fit
 
-    def settle(self, fit: Fit) -> Fit:
-        """Undo the mistakes of adding phases one at a time, and finish the refinement."""
-        for _ in range(3):
-            before = fit
-            for entry in fit.entries:
-                if entry in fit.entries and entry.index not in self.followed:
-                    fit = self._exchange(fit, entry)
-            if fit is before:
+    def _best_addition(self, fit: Fit, found: list[Candidate], barred: set[Phase]) -> Fit | None:
+        best, best_odds = None, T.worth_a_trial
+        fresh = [
+            candidate
+            for candidate in found
+            if candidate.phase not in barred
+            and candidate.odds > self.refused.get(candidate.phase, -np.inf) + _RETRY
+        ]
+        for candidate in fresh[:_TRIALS]:
+            trial = self._tried(fit, candidate)
+            odds = -np.inf
+            if trial is not None:
+                evidence = weigh(trial, len(fit.entries), self.expected)
+                odds = evidence.against_chance
+                if odds < T.stays and evidence.lines > T.firm:
+                    self.misses[candidate.phase] = Miss.of(trial, len(fit.entries), evidence)
+            if odds < T.stays:
+                self.refused[candidate.phase] = candidate.odds
+            if odds > best_odds:
+                best, best_odds = trial, odds
+            if odds > T.firm:
                 break
-            fit = self.extend(fit)
-        return self._prune(_drop_mimics(fit).reweighted().refined())
-
-    def _cost(self, fit: Fit) -> float:
-        """What sets of phases are compared by. The small terms decide between look-alikes."""
-        expected = sum(index in self.expected for index in fit.indices)
-        elements = {e for entry in fit.entries for e in entry.peaks.structure.elements.tolist()}
-        as_filed = sum(
-            cell_bonus(t, e.priors) for e, t in zip(fit.entries, fit.thetas, strict=True)
-        )
-        return fit.cost - _HEAD_START * expected + _PER_ELEMENT * len(elements) - as_filed
-
-    def _best_addition(self, fit: Fit, entries: Sequence[Entry]) -> Fit | None:
-        # In a large library, the network spares most rounds the scan of everything.
-        listed = [e for e in entries if e.index in self.shortlist or e.index in self.expected]
-        trial = self._try(fit, scan(fit, listed)) if len(entries) > 100 else None
-        return trial or self._try(fit, scan(fit, entries))
-
-    def _try(self, fit: Fit, matches: Sequence[Match]) -> Fit | None:
-        best, best_gain, least = None, 0.0, _entry_bar(fit)
-        for rank, match in enumerate(matches):
-            index, bar = match.entry.index, max(matches[0].gain, least)
-            proposed = index in self.shortlist or index in self.expected
-            if match.gain < (0.05 if proposed else 0.3 if rank < _TRIALS else np.inf) * bar:
-                continue
-            trial = fit.with_phase(match.entry, match.theta)
-            gain = self._cost(fit) - self._cost(trial)
-            if gain > max(best_gain, least * misfit(trial)[-1]) and self._sound(trial)[-1]:
-                best, best_gain = trial, gain
         return best
 
-    def _exchange(self, fit: Fit, entry: Entry) -> Fit:
-        """Put a look-alike in a phase's place, if it fits better."""
-        rest = fit.without(fit.entries.index(entry))
-        matches = scan(rest, [other for other in self.entries if other.index not in rest.indices])
-        own = next((match.gain for match in matches if match.entry is entry), 0)
-        best = fit
-        for match in matches[:4]:
-            if match.entry is not entry and match.gain > 0.5 * own:
-                trial = rest.with_phase(match.entry, match.theta)
-                if trial.cost - fit.cost < 0.2 * (rest.cost - fit.cost):
-                    trial = trial.refined(8)
-                if self._sound(trial).all():
-                    best = min(best, trial, key=self._cost)
-        return fit if best is fit else self._prune(best)
+    def _tried(self, fit: Fit, candidate: Candidate) -> Fit | None:
+        entry = self.catalogue.get(candidate.phase)
+        trial = candidate.tried(fit, entry) if entry else None
+        return trial if trial and plausible(trial.thetas[-1]) else None
 
-    def _sound(self, fit: Fit) -> np.ndarray:
-        """Which phases are plausible. One that was followed there from frame to frame is."""
-        pairs = zip(fit.entries, fit.thetas, strict=True)
-        return np.array([e.index in self.followed or plausible(t, e.priors) for e, t in pairs])
-
-    def _prune(self, fit: Fit, least: float = THRESHOLD) -> Fit:
-        """Drop the phases that the data do not need, or need only bent out of shape."""
-        while fit.entries and (evidence := support(fit) * self._sound(fit)).min() < least:
-            fit = fit.without(int(np.argmin(evidence))).refined(6)
+    def _exchange(self, fit: Fit, place: int) -> Fit:
+        """Put the best of a phase's look-alikes in its place."""
+        fit, rivalry = contest(fit, place, self.catalogue, self.candidates, self.expected)
+        self.rivalries[rivalry.winner] = rivalry
         return fit
 
+    def _prune(self, fit: Fit) -> Fit:
+        """Drop the phases that chance would match as well, the weakest first."""
+        while fit.entries:
+            odds = np.array([evidence.against_chance for evidence in self.evidence(fit)])
+            odds[[not plausible(theta) for theta in fit.thetas]] = -np.inf
+            odds[[p.number in self.expected.kept and not p.twin for p in fit.phases]] = np.inf
+            if odds.min() >= T.stays:
+                break
+            fit = fit.without(int(np.argmin(odds))).refined(6)
+        return fit
 
-def _entry_bar(fit: Fit) -> float:
-    """The gain in χ² with which a phase is let in on trial.
-
-    Missing phases under broad peaks pass for errors of the others, and so shrink all χ².
-    """
-    poor = fit.errors.max(initial=0) > 0.04
-    return float(np.clip(0.1 * fit.cost, 6, THRESHOLD)) if poor else THRESHOLD
-
-
-def _drop_mimics(fit: Fit) -> Fit:
-    """Drop a phase whose work the others can do: two look-alikes always fit better than one."""
-    whole = fit.curves**2 @ fit.weight
-    simpler = []
-    for place in np.flatnonzero(overlap(fit) > 0.15):
-        trial = fit.without(int(place)).refined(12)
-        if trial.cost - fit.cost < max(min(0.08 * whole[place], 0.4 * fit.cost), THRESHOLD):
-            simpler.append(trial)
-    return _drop_mimics(min(simpler, key=lambda trial: trial.cost)) if simpler else fit
+    def _with_kept(self, fit: Fit) -> Fit:
+        """With the phases that the user says are present, however little they show."""
+        for index in sorted({*self.expected.kept} - {phase.number for phase in fit.phases}):
+            phase = next((p for p in self.expected.seen if p.number == index), Phase(index))
+            if entry := self.catalogue.get(phase):
+                found = self.candidates.of(fit, [phase], observed_peaks(fit))
+                fit = (found or [self.candidates.blind(fit, entry)])[0].tried(fit, entry)
+        return fit

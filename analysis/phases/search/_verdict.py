@@ -1,58 +1,90 @@
 """Which phases of a fit are named, and what is then left unexplained."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
-from ..model import _kernels as k
+from .._thresholds import THRESHOLDS as T
 from ..model._fit import Fit
-from ..model._priors import penalty
-from ._evidence import confidence, support
-from ._leftovers import foreign, leftover_peaks
+from ._evidence import Evidence
+from ._leftovers import foreign, leftover_peaks, on_its_lattice
 
-_UNKNOWN_HEIGHT = 0.04
+_AREA_PER_HEIGHT = 1.25  # of a peak of unit width, between a Gaussian and a Lorentzian
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
     """A phase may stay in the fit unnamed, so that it is ready if it grows."""
 
-    support: np.ndarray
-    confidence: np.ndarray
-    """At least 1 for the phases that are named."""
-    firm: set[int]
-    """The library indices of those that are beyond doubt."""
-    leftovers: np.ndarray
-    """Rows of Q and height, for the peaks that the whole fit leaves."""
-    unexplained: list[float]
-    """The Q of the peaks that call for a phase that is not named, tallest first."""
+    log_odds: np.ndarray
+    """For each phase of the fit, that it is present."""
+    named: np.ndarray
+    """For each, whether it is named."""
+    trace: np.ndarray
+    """For each, whether there is too little of it to name."""
+    unexplained: np.ndarray
+    """Rows of Q, height and width of the peaks that no named phase explains, tallest first."""
+    unexplained_share: float
+    """Their area, over that of all peaks."""
+
+    @property
+    def probability(self) -> np.ndarray:
+        return expit(self.log_odds)
+
+    @property
+    def unknown(self) -> bool:
+        return _calls_for_a_phase(self.unexplained)
 
 
-def judge(fit: Fit, followed: Collection[int] = ()) -> Verdict:
-    """Weigh the evidence for each phase. Those `followed` from frame to frame may strain freely."""
-    evidence, leftovers = support(fit), leftover_peaks(fit)
-    unknown = foreign(fit, leftovers)
-    sure = confidence(fit, evidence, unknown[1].max(initial=0))
-    strained = np.array([_is_strained(fit, place, followed) for place in range(len(sure))], bool)
-    if unknown[1].max(initial=0) > _UNKNOWN_HEIGHT:
-        # The library lacks something, so what fits only far strained is likely to stand in for it.
-        sure = np.where(strained, 0, sure)
-    named = fit
-    for place in np.flatnonzero(sure < 1)[::-1]:
-        named = named.without(int(place))
-    if named is not fit:
-        unknown = foreign(named, leftover_peaks(named))
-    unexplained, firm = unknown[0, unknown[1] > _UNKNOWN_HEIGHT].tolist(), set()
-    for place in np.flatnonzero(sure >= 1):
-        if strained[place] and fit.errors[place] > 0.06:
-            # Far strained and a poor fit too: it may stand in for a relative.
-            unexplained.append(float(fit.data.q[np.argmax(fit.curves[place])]))
-        elif sure[place] > 2:
-            firm.add(fit.entries[place].index)
-    return Verdict(evidence, sure, firm, leftovers, unexplained)
+def judge(fit: Fit, evidence: Sequence[Evidence], kept: Collection[int], *, wary: bool) -> Verdict:
+    """Name the phases that are likely enough, and those of the library indices `kept`.
+
+    A `wary` judge knows of unknown phases in this sample, though it may see none.
+    """
+    vouched = np.array([p.number in kept and not p.twin for p in fit.phases], bool)
+    doubtful = np.array([each.against_chance < 2 * T.firm for each in evidence], bool)
+    trace = _traces(fit, doubtful)
+    areas = np.trapezoid(fit.curves, fit.data.q)
+    named = np.ones(len(evidence), bool)
+    unexplained = foreign(fit, leftover_peaks(fit))
+    while True:
+        # Each phase that goes unnamed may show that the library lacks one, which weakens the rest.
+        left = _AREA_PER_HEIGHT * unexplained[1] @ unexplained[2]
+        odds = np.array([_log_odds(fit, *each, unexplained, wary) for each in enumerate(evidence)])
+        overshadowed = doubtful & (areas < T.flaws * left)
+        sure = named & (vouched | ((odds > logit(T.named)) & ~trace & ~overshadowed))
+        if (sure == named).all():
+            break
+        named, shown = sure, fit
+        for place in np.flatnonzero(~named)[::-1]:
+            shown = shown.without(int(place))
+        unexplained = foreign(shown, leftover_peaks(shown))
+    share = float(left / (left + areas[named].sum() + 1e-30))
+    return Verdict(odds, named, trace, unexplained, share)
 
 
-def _is_strained(fit: Fit, place: int, followed: Collection[int]) -> bool:
-    entry, expansion = fit.entries[place], fit.thetas[place, k.EXPANSION, None]
-    return entry.index not in followed and penalty(expansion, entry.priors[k.EXPANSION, None]) > 5
+def _log_odds(
+    fit: Fit, place: int, evidence: Evidence, unexplained: np.ndarray, wary: bool
+) -> float:
+    """Against chance and against a relative. Both need an unknown phase, which may show."""
+    relative = evidence.against_relative
+    shows = _calls_for_a_phase(unexplained)
+    if shows and np.isfinite(relative):
+        relative -= np.log1p(T.superstructure * on_its_lattice(fit, place, unexplained))
+    against = np.logaddexp(-evidence.against_chance, -relative)
+    return float(-against if shows or wary else -against - np.log(T.complete))
+
+
+def _calls_for_a_phase(leftovers: np.ndarray) -> bool:
+    return bool(leftovers[1].max(initial=0) > T.unknown_height)
+
+
+def _traces(fit: Fit, doubtful: np.ndarray) -> np.ndarray:
+    """Which phases are so faint that they could as well come from flaws in the others' models."""
+    heights = fit.curves.max(axis=1, initial=0)
+    heights = heights / (heights.max(initial=0) + 1e-30)
+    shares = np.fmax(fit.masses / (np.nansum(fit.masses) + 1e-30), heights / 2)
+    error = fit.errors @ heights**2 / (heights @ heights + 1e-30)
+    return shares < np.maximum(T.least_weight, doubtful * T.flaws * error)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from phasewatch.analysis import InputError
 from phasewatch.analysis.phases import load_library
-from phasewatch.analysis.phases.crystal._read import read_cif
 from phasewatch.analysis.phases.crystal._formula import plain_formula
+from phasewatch.analysis.phases.crystal._read import read_cif
 from phasewatch.analysis.phases.crystal._reflections import reflections_of
 
 from tests.analysis.phases.cifs import ROCK_SALT, RUTILE, write_oxides

@@ -5,7 +5,13 @@ import csv
 import numpy as np
 import pytest
 from phasewatch.analysis import Integrator
-from phasewatch.analysis.phases._series import PhaseSeries
+from phasewatch.analysis.phases import (
+    Library,
+    PhaseFinder,
+    PhaseSettings,
+    load_library,
+    save_bundle,
+)
 from phasewatch.analysis.reduction import load_geometry
 from phasewatch.storage.files import read_frame, read_pattern
 
@@ -43,12 +49,15 @@ def test_faulted_and_fluorescing_mixtures_are_named(finder, shared):
     assert 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs) >= 0.93
 
 
-def test_a_main_phase_that_is_not_offered_is_unknown(finder, shared):
-    flags = []
+def test_a_main_phase_that_is_not_offered_is_unknown(shared, tmp_path):
+    flags, library = [], load_library("common-powders")
     for pattern, phases, weights in list(mixtures(shared, "dara-weighed"))[::2]:
         main = phases[np.argmax(weights)]
-        offered = [i for i, c in enumerate(finder.library.classes) if c[0].formula != main]
-        flags.append(PhaseSeries(finder, offered)([pattern])[0].unknown_phase)
+        others = [variants for variants in library.classes if variants[0].formula != main]
+        save_bundle(Library(others), b"", tmp_path)
+        result = PhaseFinder(PhaseSettings(model=str(tmp_path)))(pattern)
+        assert formulae(result) <= {*phases}
+        flags.append(result.unknown_phase)
     assert np.mean(flags) >= 0.9
 
 

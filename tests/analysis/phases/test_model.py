@@ -6,7 +6,7 @@ from phasewatch.analysis import Pattern
 from phasewatch.analysis.phases import Optics, load_library, simulate_pattern
 from phasewatch.analysis.phases.crystal._reflections import reflections_of
 from phasewatch.analysis.phases.model import _kernels as k
-from phasewatch.analysis.phases.model._catalogue import Catalogue
+from phasewatch.analysis.phases.model._catalogue import Catalogue, Phase
 
 LIBRARY = load_library("common-powders")
 COPPER = Optics.of(Pattern(np.ones(1), np.ones(1), wavelength=1.5406, geometry="reflection"))
@@ -52,7 +52,7 @@ def test_a_simulated_peak_has_the_place_width_and_area_asked_for():
 
 
 def test_every_derivative_agrees_with_a_finite_difference():
-    entry = Catalogue(LIBRARY, COPPER, (1, 4)).get(LIBRARY.index("Li2MnO3"))
+    entry = Catalogue(LIBRARY, COPPER, (1, 4)).get(Phase(LIBRARY.index("Li2MnO3")))
     q, theta = np.linspace(1, 4, 3000, dtype=np.float32), np.zeros(k.PARAMETERS)
     theta[[k.AMOUNT, k.INSTRUMENT_WIDTH, k.INSTRUMENT_ETA, k.AXIAL]] = 1, -3.5, 0.3, 0.1
     jacobian = np.zeros((k.PARAMETERS, len(q)), np.float32)
@@ -69,13 +69,13 @@ def test_every_derivative_agrees_with_a_finite_difference():
     ("name", "free"), [("Ni", 0), ("ZnO", 1), ("V2O5", 2), ("ZrO2", 3), ("Nb2O5_mp-680944", 5)]
 )
 def test_a_cell_distorts_only_as_its_symmetry_allows(name, free):
-    peaks = Catalogue(LIBRARY, COPPER, (1, 5)).get(LIBRARY.index(name)).peaks
+    peaks = Catalogue(LIBRARY, COPPER, (1, 5)).get(Phase(LIBRARY.index(name))).peaks
     assert len(peaks.harmonics.tensors) == free
     theta = np.zeros(k.PARAMETERS)
     theta[k.EXPANSION : k.DISTORTION + free] = np.linspace(0.01, -0.006, free + 1)
     strained = dataclasses.replace(peaks.structure, cell=peaks.cell(theta))
     q = 2 * np.pi * np.linalg.norm(peaks.hkl @ np.linalg.inv(strained.axes), axis=1)
-    np.testing.assert_allclose(q, peaks.q * np.sqrt(1 - 2 * peaks.effect(theta, k.STRAIN)), 3e-5)
+    np.testing.assert_allclose(q, peaks.profile(theta)[0], 3e-5)
 
 
 def test_a_correction_already_made_is_not_made_again():

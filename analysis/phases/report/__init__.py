@@ -1,0 +1,1 @@
+"""From a fit to what the user is told."""
