@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from ...analysis import InputError
-from ...analysis.phases.crystal import parse_structures
+from ...analysis.phases.crystal import parse_formula, parse_structures
 from ...analysis.phases.library import INDEX
 from ._build import Built, build_library
 
@@ -59,7 +59,7 @@ def make_inorganic(wheel: Path, output: Path, work: Path) -> Built:
         db.row_factory = sqlite3.Row
         for row in db.execute(_QUERY):
             text = "\n".join(_cif(row)) + "\n"
-            if not _calculated(row) and _sound(text):
+            if not _calculated(row) and _complete(row) and _sound(text):
                 cifs.writestr(f"amcsd{row['id']}.cif", text)
                 article = "{author} ({year}) {journalname} {volume}, {page_first}".format(**row)
                 references.append(f"{row['id']}\t{article}")
@@ -80,6 +80,18 @@ def _calculated(row: sqlite3.Row) -> bool:
     return bool(_NEVER_MEASURED.search(words))
 
 
+def _complete(row: sqlite3.Row) -> bool:
+    """Early work often placed only the heavy atoms, which would pass for another compound."""
+    meant, placed = parse_formula(row["formula_title"]), parse_formula(row["formula"])
+    return not placed or meant.keys() <= {*placed, "H"}
+
+
+def _formula(row: sqlite3.Row) -> str:
+    """Entries from COD have their authors' formula; the others, the sum of their sites."""
+    authors = "_cod_database_code" in row["pub_title"] and parse_formula(row["formula_title"])
+    return row["formula_title"] if authors else row["formula"]
+
+
 def _sound(text: str) -> bool:
     """Whether an entry's atoms bear out its own formula and density."""
     try:
@@ -93,7 +105,7 @@ def _cif(row: sqlite3.Row) -> Iterator[str]:
     if row["mineral"] != _MISSING:
         yield f'_chemical_name_mineral "{_MISSPELT.get(row["mineral"], row["mineral"])}"'
     yield f"_publ_section_title\n;\n{row['pub_title']}\n;"
-    yield f"_chemical_formula_sum '{row['formula']}'"
+    yield f"_chemical_formula_sum '{_formula(row)}'"
     yield f"_exptl_crystal_density_diffrn {row['crystal_density']}"
     yield from (f"_cell_length_{name} {row[name]}" for name in "abc")
     yield from (f"_cell_angle_{name} {row[name]}" for name in ("alpha", "beta", "gamma"))

@@ -72,8 +72,8 @@ def _essential_elements(entries: Iterable[Entry]) -> dict[str, frozenset[str]]:
     votes: dict[str, Counter[frozenset[str]]] = defaultdict(Counter)
     for entry in entries:
         if entry.mineral:
-            whole = "." not in entry.formula
-            votes[entry.mineral][frozenset(composition(entry.formula)[0])] += 3 if whole else 1
+            weight = 10 if not entry.disordered else 1 if "." in entry.formula else 3
+            votes[entry.mineral][frozenset(composition(entry.formula)[0])] += weight
     essential = {}
     for mineral, counts in votes.items():
         first, *others = sorted(counts, key=lambda e: (-counts[e], len(e), sorted(e)))
@@ -152,6 +152,7 @@ def _same_chemistry(entry: Entry, compound: Compound) -> bool:
         composition, (entry.formula, first.formula)
     )
     substituted = {*entry.hosts.split()} <= theirs.keys() <= {*entry.elements.split()}
+    substituted &= entry.impurity > 2 * PURE or ours.keys() == theirs.keys()
     if (substituted or theirs.keys() < ours.keys()) and entry.mineral in compound.minerals:
         return True
     if ours.keys() != theirs.keys():

@@ -59,8 +59,10 @@ def is_volatile(structure: Structure) -> bool:
     elements = set(counts)
     if len(elements) == 1:
         return elements <= _GASES | {"Hg"}
-    if elements <= _GASES - {"N"} or elements in ({"N", "O"}, {"N", "F"}, {"C", "O"}):
+    if elements <= _GASES - {"N"} or elements in ({"N", "O"}, {"N", "F"}):
         return True
+    if elements == {"C", "O"}:
+        return counts["C"] < 2 * counts["O"]
     hydrogen = counts.get("H", 0)
     halogen = sum(counts.get(symbol, 0) for symbol in ("F", "Cl", "Br"))
     heavy = sum(counts.values()) - hydrogen

@@ -30,6 +30,22 @@ _HIGHEST_CHARGES |= {"As": 5, "Sb": 5, "Bi": 5, "N": 5, "Cr": 6, "Se": 6, "Te": 
 _HYDROGENS = ((r"(?i:wat|h2o|o-?w)", 2), (r"O-?[Hh]|O\(H", 1), (r"NH4", 4), (r"NH3|CH3", 3))
 
 
+class _Limits(NamedTuple):
+    minor_share: float
+    """Of a site, below which an element may be a substituent."""
+    minor_amount: float
+    """Of atoms in a formula unit, likewise."""
+    full: float
+    """The occupancy from which a site counts as full."""
+    slack: float
+    """How far from whole numbers a formula unit's contents are still rounded."""
+
+
+_MINERAL = _Limits(0.32, 0.75, 0.8, 0.25)
+_SYNTHETIC = _Limits(0.15, 0.4, 0.9, 0.06)
+_ALLOY = _Limits(0.05, 0.4, 0.9, 0.06)  # where a little of a second metal makes another structure
+
+
 class EndMember(NamedTuple):
     """See `end_member`."""
 
@@ -59,7 +75,7 @@ def end_member(structure: Structure) -> EndMember:
     if structure.occupancy[structure.numbers > 1].min() == 1:
         ideal, hosts = dict(actual), frozenset(actual)
     else:
-        ideal, hosts = _idealised(structure, actual)
+        ideal, hosts = _simplest(structure, actual)
     total = sum(actual.values())
     impurity = sum(abs(ideal.get(element, 0) - actual[element]) for element in actual) / total
 
@@ -109,11 +125,27 @@ def _labelled(structure: Structure) -> float:
     return float(per_site[fill_cell(sites, structure.axes).site].sum())
 
 
-def _idealised(
+def _simplest(
     structure: Structure, actual: Mapping[str, float]
 ) -> tuple[dict[str, float], frozenset[str]]:
+    """By stricter limits where the usual ones would leave an element, or a strange binary."""
+    ideal, hosts = _idealised(structure, actual, _MINERAL if structure.mineral else _SYNTHETIC)
+    # Whole ratios such as bornite's Cu5FeS4 are no accident of nature.
+    ratios = [amount / min(actual.values()) for amount in actual.values()]
+    if max(ratios) < 6.5 and all(abs(ratio - round(ratio)) < 0.01 for ratio in ratios):
+        return dict(actual), hosts
+    if len(ideal) == 1:
+        return _idealised(structure, actual, _ALLOY)
+    if len(ideal) == 2 and any(amount % 1 for amount in ideal.values()):
+        return _idealised(structure, actual, _SYNTHETIC)
+    return ideal, hosts
+
+
+def _idealised(
+    structure: Structure, actual: Mapping[str, float], limits: _Limits
+) -> tuple[dict[str, float], frozenset[str]]:
     """The cell's ideal contents without hydrogen, and the sites' hosts."""
-    minor_share, minor_amount, full = (0.32, 0.75, 0.8) if structure.mineral else (0.15, 0.4, 0.9)
+    minor_share, minor_amount, full, slack = limits
     shared: dict[tuple[float, ...], dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for atom, key in enumerate(map(tuple, (structure.xyz.round(3) % 1).tolist())):
         if structure.numbers[atom] > 1:
@@ -143,7 +175,6 @@ def _idealised(
             ideal[host] += (1 if filled >= full else filled) - sum(kept.values())
     ideal = dict(ideal or actual)
     rounded = {element: float(units * round(amount / units)) for element, amount in ideal.items()}
-    slack = (0.25 if structure.mineral else 0.06) * units
-    near = all(abs(rounded[e] - ideal[e]) <= slack and rounded[e] for e in ideal)
+    near = all(abs(rounded[e] - ideal[e]) <= slack * units and rounded[e] for e in ideal)
     hosts = frozenset(element for element in hosted if hosted[element])
     return rounded if near else ideal, hosts

@@ -60,6 +60,17 @@ def reflections_of(structure: Structure, q_max: float, wavelength: float | None)
     return Reflections(hkl[keep], q[keep], vectors[keep] / q[keep, None], area[keep])
 
 
+def superlattices(structure: Structure, reflections: Reflections) -> np.ndarray:
+    """Which reflections are due to the cations' order, and which to its subtlest part.
+
+    Mixing between sites weakens the first. Stacking faults weaken and smear the second.
+    """
+    turns = structure.parent_translations @ reflections.hkl.T
+    broken = abs(turns - turns.round()) > 0.1
+    shares = broken @ reflections.area / reflections.area.sum()
+    return np.array([broken.any(axis=0), broken[shares < 0.36].any(axis=0)])
+
+
 def partial_sums(structure: Structure, q_max: float) -> PartialSums:
     """Each element's part of the structure factors up to `q_max` (Å⁻¹), without f or B."""
     hkl, multiplicity = _families_of(structure, q_max)

@@ -10,6 +10,7 @@ from ..crystal._structure import Structure
 STICKS = 24
 Q_MAX = 7.0
 """Å⁻¹."""
+_FAULTED = 0.3  # what stacking faults usually leave of the lines of cation order, as in Li2MnO3
 _ROWS, _COLUMNS = [0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]
 _NORM = np.sqrt([1, 1, 1, 2, 2, 2])
 
@@ -20,7 +21,10 @@ class Sticks(NamedTuple):
     q: np.ndarray
     """Å⁻¹."""
     area: np.ndarray
-    """As `Reflections.area` without anomalous terms, relative to the phase's strongest."""
+    """As `Reflections.area` without anomalous terms, relative to the phase's strongest.
+
+    Lines that stacking faults weaken count for less.
+    """
     dyads: np.ndarray
     """As `dyads_of`, in half precision: under a strain, a line moves by -Q × dyad · strain."""
 
@@ -45,7 +49,7 @@ def soft_dyad(structure: Structure) -> np.ndarray:
 @lru_cache(8192)
 def sticks_of(structure: Structure) -> Sticks:
     """One structure's strongest lines up to Q = 7 Å⁻¹."""
-    from ..crystal._reflections import reflections_of
+    from ..crystal._reflections import reflections_of, superlattices
 
     found = reflections_of(structure, Q_MAX, None)
     sticks = Sticks(*np.zeros((2, STICKS), np.float32), np.zeros((STICKS, 6), np.float16))
@@ -56,7 +60,8 @@ def sticks_of(structure: Structure) -> Sticks:
     new = np.ones(len(dyads), bool)
     new[1:] = (np.diff(found.q) > 1e-6) | (abs(np.diff(dyads, axis=0)).max(axis=1) > 1e-3)
     first = np.flatnonzero(new)
-    q, area = found.q[first], np.add.reduceat(found.area, first)
+    faulted = found.area * np.where(superlattices(structure, found)[1], _FAULTED, 1)
+    q, area = found.q[first], np.add.reduceat(faulted, first)
     # Weighting by Q keeps a large cell's low lines from taking every place. Few patterns
     # start below 0.5 Å⁻¹.
     chosen = np.argsort(-area * np.minimum(q, 5) * np.minimum(q / 0.5, 1) ** 6)[:STICKS]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from ..crystal._reflections import Reflections
+from ..crystal._reflections import Reflections, superlattices
 from ..crystal._structure import Structure
 from . import _kernels as k
 from ._harmonics import Harmonics, harmonics_of
@@ -102,7 +102,7 @@ def peaks_of(
     second = angular[: len(harmonics.tensors)]
     t = (np.minimum(q, 10) - 3) / 3
     one = np.ones_like(q)
-    ordered, stacked = _superlattices(structure, reflections)[:, chosen]
+    ordered, stacked = superlattices(structure, reflections)[:, chosen]
 
     table = np.zeros((k.PARAMETERS + 2, len(q)), np.float32)
     for first, rows in {
@@ -130,14 +130,3 @@ def peaks_of(
         table[first : first + len(rows)] = rows
     reflection = np.concatenate([np.arange(len(chosen)) for chosen in by_line])
     return Peaks(structure, table, reflections.hkl[main], reflection, float(unit), harmonics)
-
-
-def _superlattices(structure: Structure, reflections: Reflections) -> np.ndarray:
-    """Which reflections are due to the cations' order, and which to its subtlest part.
-
-    Mixing between sites weakens the first. Stacking faults weaken and smear the second.
-    """
-    turns = structure.parent_translations @ reflections.hkl.T
-    broken = abs(turns - turns.round()) > 0.1
-    shares = broken @ reflections.area / reflections.area.sum()
-    return np.array([broken.any(axis=0), broken[shares < 0.36].any(axis=0)])

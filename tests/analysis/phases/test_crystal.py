@@ -178,6 +178,18 @@ def test_end_members(tetrahedral, octahedral, mineral, formula):
     assert crystal.end_member(structure).formula == formula
 
 
+@pytest.mark.parametrize(
+    ("rows", "formula"),
+    [
+        (("Cu 0 0 0 .86", "As 0 0 0 .14"), "Cu0.86As0.14"),
+        (("S 0 0 0 1", "Cu .25 .25 .25 .625", "Fe .25 .25 .25 .125"), "FeCu5S4"),
+    ],
+)
+def test_a_minor_element_stays_in_an_alloy_and_in_whole_ratios(rows, formula):
+    text = cif((5.5,), "F m -3 m", *rows, columns=OCCUPIED, chemical_name_mineral="Any")
+    assert crystal.end_member(read(text)).formula == formula
+
+
 @pytest.mark.parametrize(("label", "mineral"), [("O-H", "?"), ("O", "Portlandite")])
 def test_unlocated_hydrogen_comes_from_labels_or_charges(label, mineral):
     rows = ("Ca 0 0 0", f"{label} .33333 .66667 .234")
