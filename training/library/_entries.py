@@ -16,7 +16,7 @@ from typing import NamedTuple
 import msgpack
 import numpy as np
 
-from ...analysis import InputError
+from ...analysis import InputError, describe
 from ...analysis.phases import crystal
 from ...analysis.phases.library import pack, soft_dyad, sticks_of, unpack
 from ._sources import Found
@@ -160,6 +160,8 @@ def _read_and_save(files: list[Found], path: Path) -> Path:
             batch.entries.extend([entry_of(structure) for structure in structures])
         except InputError as error:
             batch.unreadable.append(str(error))
+        except Exception as error:  # One strange file in 500,000 must not stop every run.
+            batch.unreadable.append(f"{name} cannot be used ({describe(error)}); remove it.")
         else:
             doubts = (doubt for structure in structures for doubt in structure.doubts)
             batch.doubtful.extend(f"{name} is used, though {doubt}; check it." for doubt in doubts)

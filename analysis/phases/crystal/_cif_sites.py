@@ -68,8 +68,8 @@ def _species(
     kind: str, label: str, known: frozenset[str], cased: bool
 ) -> tuple[tuple[str, float], ...]:
     """A site's elements with their shares, which are 0 where the file gives none."""
-    if kind in NUMBERS and not (kind == "W" and known and kind not in known):
-        return ((kind, 1.0),)
+    if (symbol := kind.rstrip("0123456789.+-")) in NUMBERS and kind != "W":
+        return ((symbol, 1.0),)
     return _mixture(kind or label) or _single(kind, known, False) or _single(label, known, cased)
 
 
@@ -101,15 +101,17 @@ def _single(text: str, known: frozenset[str], cased: bool) -> tuple[tuple[str, f
     if _WATER.match(text):
         return (("O", 1.0),)
     pair = letters[1]
+    if pair == "W" and "W" not in known and "O" in known:
+        return (("O", 1.0),)
     options = [pair.capitalize(), pair[0].upper()]
     if cased and pair.isupper():
         options.reverse()
     options = ["H" if option == "D" else option for option in options]
     options = [option for option in options if option in NUMBERS]
-    if pair == "W" and "O" in known:
-        options.append("O")
-    # Hydrogen is often left out of the formula.
-    likely = [option for option in options if option in known or (known and option == "H")]
+    if pair in NUMBERS and pair[0] not in "OH":
+        return ((pair, 1.0),)
+    # A label in capitals may be a hydrogen's, which the formula often leaves out.
+    likely = [o for o in options if o in known or (known and o == "H" and pair.isupper())]
     return tuple((option, 1.0) for option in (likely or options)[:1])
 
 

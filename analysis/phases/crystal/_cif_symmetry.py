@@ -11,7 +11,7 @@ from ._cell import fill_cell, overlapping_share, tidy_sites
 from ._cif_text import number_of, text_of
 from ._elements import NUMBERS, SYMBOLS, WEIGHTS, atomic_numbers
 from ._formula import plain_formula
-from ._groups import Group, group_of, settings_named, short_symbol
+from ._groups import P1, Group, group_of, settings_named, short_symbol
 from ._structure import Sites
 from ._symmetry import found_number
 
@@ -25,6 +25,7 @@ _DALTON = 1.66054  # in g cm⁻³ Å³
 # Refined occupancies and unlocated water leave a sound structure this far from its nominal one:
 _COMPOSITION = 0.06  # of the electrons
 _MASS = 0.12
+_EDITED = 0.1  # strain; a cell further from its group is in another setting
 # Over the sum of two covalent radii; the uranyl bond, among the shortest, is 0.67:
 _OVERLAP = 0.55
 _CROWDED = 0.7
@@ -55,11 +56,9 @@ def read_with_symmetry(
     if listed is None and not named:
         raise ValueError("it gives neither usable symmetry operations nor a known space group")
     fitting = [group for group in named if group.fits(axes)]
-    if listed is None and not fitting:
-        raise ValueError(f"its cell does not have the shape of space group {_symbol(named[0])}")
+    if not fitting and not (listed and listed.fits(axes)):
+        return _distorted(block, sites, axes, stated, [listed] if listed else named)
     if listed and not listed.fits(axes):
-        if not fitting:
-            raise ValueError("its cell does not have the shape that its symmetry operations need")
         listed = None
 
     def read(group: Group) -> Reading:
@@ -88,6 +87,29 @@ def read_with_symmetry(
     if best.gross > 1:
         raise ValueError(" and ".join(best.doubts))
     return best
+
+
+def _distorted(
+    block: gemmi.cif.Block,
+    sites: Sites,
+    axes: np.ndarray,
+    stated: Mapping[str, float],
+    groups: list[Group],
+) -> Reading:
+    """People lower a symmetry by editing the cell. The group then only fills it."""
+    fault = f"its cell does not have the shape of space group {_symbol(groups[0])}"
+    groups = [group for group in groups if group.misfit(axes) < _EDITED]
+    if len(groups) != 1:
+        raise ValueError(fault)
+    sites = tidy_sites(replace(sites, symmetry=groups[0].text), axes)
+    site, xyz = fill_cell(sites, axes)
+    whole = Sites(
+        sites.labels[site], sites.elements[site], xyz, sites.occupancy[site], sites.b[site], P1
+    )
+    reading = _checked(block, whole, axes, stated)
+    if reading.gross:
+        raise ValueError(fault)
+    return replace(reading, doubts=(*reading.doubts, f"{fault}, so its symmetry is lower"))
 
 
 def _contradicts(listed: Group, named: list[Group]) -> bool:
@@ -156,7 +178,7 @@ def _checked(
     amounts = {str(SYMBOLS[number]): float(found[number]) for number in np.flatnonzero(found)}
     claimed = np.zeros(len(SYMBOLS))
     claimed[[NUMBERS[element] for element in stated]] = list(stated.values())
-    doubts, gross = [], 0
+    doubts, gross, wrong_mass = [], 0, False
 
     electrons = np.array([found, claimed])[:, 2:] * np.arange(2, len(SYMBOLS))
     if electrons.any(axis=1).all():
@@ -174,13 +196,14 @@ def _checked(
             abs(ratio * units - 1) < 0.01 and _is_multiple(stated, units)
         ):
             doubts.append(f"its cell holds {ratio * units:.3g} formula units, but Z is {units:g}")
-            gross += abs(ratio - 1) > 2 * _MASS
+            wrong_mass = abs(ratio - 1) > 2 * _MASS
     density = number_of(block, "_exptl_crystal_density_diffrn", "_exptl_crystal_density_meas")
     if density > 0:
         actual = _DALTON * mass / axes.diagonal().prod()
         if abs(actual / density - 1) > _MASS and electrons[0].any():
             doubts.append(f"its atoms weigh {actual:.3g} g/cm³, but its density is {density:g}")
-            gross += abs(actual / density - 1) > 2 * _MASS
+            wrong_mass |= abs(actual / density - 1) > 2 * _MASS
+    gross += wrong_mass  # The density is worked out from Z, so they are one statement.
 
     if overlapping_share(sites, atoms, axes, _OVERLAP) > _OVERLAPS:
         doubts.append("its atoms overlap, as with a wrong space group or origin")

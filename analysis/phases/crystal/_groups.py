@@ -25,12 +25,16 @@ class Group:
     laue: np.ndarray
     tabled: gemmi.SpaceGroup | None
 
-    def fits(self, axes: np.ndarray) -> bool:
-        """Whether a cell has the shape that the group needs, to about half a percent."""
+    def misfit(self, axes: np.ndarray) -> float:
+        """How far a cell is from the shape that the group needs, as a strain."""
         metric = axes.T @ axes
         lengths = np.sqrt(metric.diagonal())
         turned = self.laue.transpose(0, 2, 1) @ metric @ self.laue
-        return bool((abs(turned - metric) < 0.012 * np.outer(lengths, lengths)).all())
+        return float((abs(turned - metric) / np.outer(lengths, lengths)).max() / 2)
+
+    def fits(self, axes: np.ndarray) -> bool:
+        """Whether a cell has that shape, within what rounding does."""
+        return self.misfit(axes) < 0.002
 
 
 @lru_cache(2048)
@@ -39,18 +43,22 @@ def group_of(text: str) -> Group:
     if "," in text and "(" not in text:
         listed = {gemmi.Op(part).wrap().triplet() for part in text.split(";")} - {"x,y,z"}
         members = [gemmi.Op(triplet) for triplet in ["x,y,z", *sorted(listed)]]
+        if not _is_group(_matrices(members)):
+            raise ValueError("its symmetry operations are no group")
         group = gemmi.GroupOps(members)
     else:
         group = gemmi.symops_from_hall(text)
         members = list(group)
-    operations = np.array([member.float_seitz() for member in members])[:, :3]
-    if not _is_group(operations):
-        raise ValueError("its symmetry operations are no group")
     tabled = gemmi.find_spacegroup_by_ops(group)
     if tabled is not None and text != tabled.hall:
         return group_of(tabled.hall)
     text = text if tabled else ";".join(member.triplet() for member in members)
-    return Group(text, np.ascontiguousarray(operations), laue_of(operations[:, :, :3]), tabled)
+    operations = _matrices(members)
+    return Group(text, operations, laue_of(operations[:, :, :3]), tabled)
+
+
+def _matrices(members: list[gemmi.Op]) -> np.ndarray:
+    return np.array([member.float_seitz()[:3] for member in members])
 
 
 def laue_of(rotations: np.ndarray) -> np.ndarray:

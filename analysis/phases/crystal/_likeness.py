@@ -50,10 +50,12 @@ class Lattice:
         xyz = structure.xyz[heavy] @ np.linalg.solve(axes, structure.axes).T
         h, k, m = (np.exp(2j * np.pi * np.outer(steps[i], xyz[:, i])) for i in range(3))
         electrons = (structure.numbers * structure.occupancy)[heavy]
-        self.amplitudes = abs((h[:, None] * k * electrons) @ m.T)
+        self.amplitudes = abs((h[:, None] * k * electrons) @ m.T).astype(np.float32)
         hkl = np.stack(np.meshgrid(*steps, indexing="ij"), axis=-1).reshape(-1, 3)
         hkl = hkl[len(hkl) // 2 + 1 :]
-        self.hkl = hkl[2 * np.pi * np.linalg.norm(hkl @ np.linalg.inv(axes), axis=1) < q_max]
+        self.hkl = hkl.astype(np.int16)[
+            2 * np.pi * np.linalg.norm(hkl @ np.linalg.inv(axes), axis=1) < q_max
+        ]
 
     def at(self, hkl: np.ndarray) -> np.ndarray:
         """The amplitudes of reflections, given along the last axis."""

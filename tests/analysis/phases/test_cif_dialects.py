@@ -74,6 +74,7 @@ def test_the_formula_decides_between_operations_and_a_symbol_that_differ():
         ("P 21/b", (90, 90, 104), "P 1 1 21/b"),
         ("P 21/b", (104, 90, 90), "P 21/b 1 1"),
         ("P 21", (90, 90, 104), "P 1 1 21"),
+        ("P 21/m", (90, 90, 90.4), "P 1 1 21/m"),
         ("P 21/n 21/m 21/a", (90, 90, 90), "P n m a"),
         ("PBNM", (90, 90, 90), "P b n m"),
         ("P n m a (62)", (90, 90, 90), "P n m a"),
@@ -101,6 +102,18 @@ def test_spellings_of_symbols(symbol, angles, setting):
 )
 def test_the_origin_is_read_or_follows_from_the_formula(symbol, items):
     assert summary(cif((8.08,), symbol, *SPINEL, **items)) == ("MgAl2O4", 227, 56, ())
+
+
+def test_a_cell_edited_to_a_lower_symmetry_has_that_one():
+    structure = read(cif((6.6, 6.7), "F m -3 m", *SALT))
+    assert (structure.space_group, len(structure.xyz), len(structure.rotations)) == (139, 8, 16)
+    assert "shape of space group Fm-3m" in structure.doubts[0]
+
+
+@pytest.mark.parametrize("half", ["1/2", "0.5", ".500", "+1/2"])
+def test_spellings_of_operations(half):
+    listed = operations("+X, +Y, +Z", f"{half}+x,{half}+y,{half}+z")
+    assert summary(cif((6, 7, 8), "", *GENERAL) + listed)[2] == 4
 
 
 def test_a_number_that_leaves_the_setting_open_says_which_was_taken():
@@ -165,6 +178,9 @@ def test_pymatgens_formula_of_the_whole_cell_raises_no_doubt():
         ("Os1", "K Os", "Os"),
         ("W1", "H2 K O", "O"),
         ("W1", "K W", "W"),
+        ("Ca1", "C K O", "Ca"),  # edited, but for the formula
+        ("Ho1", "K O", "Ho"),
+        ("HO1", "K O", "H"),
         ("D1", "", "H"),
         ("cl", "", "Cl"),
     ],
