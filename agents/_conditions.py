@@ -2,12 +2,13 @@
 
 import difflib
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..analysis import AnalysisSettings, InputError, Result, Step
+from ..analysis import AnalysisSettings, InputError, Result, Step, clusters, phases
 from ._findings import (
     TABLES,
     Kind,
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 Condition = Callable[[Result], bool]
 _BLIND = 0.05  # A frame with a higher detection limit is too noisy to show that a phase is gone.
+# Metal particles are made for each sample, so no catalogue lists them.
+_PARTICLE = re.compile(r"[A-Z][a-z]?\d+( .+)?|\w+ particle")
 
 
 class Setup(NamedTuple):
@@ -79,26 +82,28 @@ def check_share(name: str, share: float) -> None:
 
 def check_names(settings: AnalysisSettings, names: Sequence[str]) -> None:
     """Refuse a name that none of the libraries in use has."""
-    if not any(getattr(settings, table, None) for table in TABLES.values()):
+    if not any(getattr(settings, table) for table in TABLES.values()):
         raise InputError("nothing is being identified; give the profile [phases] or [clusters]")
     offered = _offered(settings)
     for name in names:
-        if not any(each.among([name]) for each in offered):
+        particle = settings.clusters and _PARTICLE.fullmatch(name)
+        if not particle and not any(each.among([name]) for each in offered):
             words = {word for each in offered for word in each}
             nearest = " or ".join(difflib.get_close_matches(name, words, cutoff=0.3)) or "another"
             raise InputError(f"the profile's libraries do not offer {name}; wait for {nearest}")
 
 
 def _offered(settings: AnalysisSettings) -> list[Name]:
-    from ..analysis.clusters import load_bundle
-    from ..analysis.phases import load_library
-
     offered = []
-    for table in filter(None, [settings.phases, getattr(settings, "crystals", None)]):
-        library = load_library(table.model)
-        offered += map(Name, library.names, library.formulas)
+    for table in filter(None, [settings.phases, settings.crystals]):
+        library = phases.load_library(table.model)
+        places = range(len(library))
+        if table.elements:
+            places = library.offered([*table.elements, "O", "H", "C", "N"])
+        offered += [Name(library.names[i], library.formulas[i]) for i in places]
     if settings.clusters:
-        offered += [Name(c.name, c.formula) for c in load_bundle(settings.clusters.model).clusters]
+        bundle = clusters.load_bundle(settings.clusters.model)
+        offered += [Name(each.name, each.formula, each.common_name) for each in bundle.clusters]
     return offered
 
 
@@ -218,7 +223,7 @@ class ReachesSize(_OnName):
     def check(self, setup: Setup) -> None:
         """Raise InputError unless the analysis can name it and give its size."""
         settings = setup.settings
-        if not (settings.phases or getattr(settings, "crystals", None)):
+        if not (settings.phases or settings.crystals):
             raise InputError("no size is being measured; give the profile [phases] or [crystals]")
         check_names(settings.model_copy(update={"clusters": None}), [self.name])
 

@@ -1,15 +1,18 @@
 """What a result says is in the beam, as conditions need to know it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 from ..analysis import Result
 from ..analysis.changes import names_count
+from ..analysis.phases.crystal import parse_formula, plain_formula
 
 Kind = Literal["phase", "crystal", "cluster"]
 """A phase comes from a pattern, a crystal or a cluster from G(r)."""
 TABLES: dict[Kind, str] = {"phase": "phases", "crystal": "crystals", "cluster": "clusters"}
 """The profile's table for each, which is also the name of its step."""
+_UNWEIGHED = 0.05  # the share that is granted to a crystal beside something unknown
 
 
 class Name(NamedTuple):
@@ -17,14 +20,20 @@ class Name(NamedTuple):
 
     name: str
     formula: str
+    common_name: str = ""
 
     def among(self, names: Sequence[str]) -> bool:
-        """Whether any of these is its name, its formula, or the start or end of its name."""
-        words = self.name.replace("_", " ")
-        return any(
-            name in self or words.startswith(f"{said} ") or words.endswith(f" {said}")
-            for name in names
-            for said in [name.replace("_", " ")]
+        """Whether any of these is one of its names, its formula, or its name's start or end."""
+        return any(map(self._answers_to, names))
+
+    def _answers_to(self, name: str) -> bool:
+        own = self.name.replace("_", " ")
+        said = name.replace("_", " ")
+        return (
+            (bool(name) and name in self)
+            or _as_in_libraries(name) == self.formula
+            or own.startswith(f"{said} ")
+            or own.endswith(f" {said}")
         )
 
 
@@ -59,7 +68,7 @@ def parts_of(result: Result) -> list[Part]:
     for table in TABLES.values():
         if table in result.errors:
             raise NoVerdict(f"{table}: {result.errors[table]}")
-    crystals = getattr(result, "crystals", None)
+    crystals = result.crystals
     if not (result.phases or crystals or result.clusters):
         raise NoVerdict("nothing was identified; give the profile [phases] or [clusters]")
     parts = [
@@ -77,7 +86,7 @@ def parts_of(result: Result) -> list[Part]:
         Part(
             "crystal",
             Name(crystal.name, crystal.formula),
-            share=crystal.metal_share,
+            share=_UNWEIGHED if crystal.metal_share is None else crystal.metal_share,
             size=crystal.size,
             alternatives=_names(crystal.alternatives),
         )
@@ -86,7 +95,7 @@ def parts_of(result: Result) -> list[Part]:
     if result.clusters:
         tied = _names(each for each in result.clusters.candidates if each.tied)
         for cluster in result.clusters.mixture:
-            called = Name(cluster.name, cluster.formula)
+            called = Name(cluster.name, cluster.formula, cluster.common_name)
             twins = tied if called in tied else ()
             parts.append(Part("cluster", called, cluster.metal_share, alternatives=twins))
     return parts
@@ -94,7 +103,7 @@ def parts_of(result: Result) -> list[Part]:
 
 def near_misses(result: Result) -> tuple[Name, ...]:
     """What resembles the data too little to be named."""
-    found = filter(None, [result.phases, getattr(result, "crystals", None)])
+    found = filter(None, [result.phases, result.crystals])
     return _names(miss for each in found for miss in each.near_misses)
 
 
@@ -116,7 +125,7 @@ def unknown(result: Result, kinds: Iterable[Kind]) -> str:
     if "phase" in kinds and not (result.phases and names_count(result.phases)):
         return "an unknown phase is present"
     if kinds - {"phase"}:
-        crystals = getattr(result, "crystals", None)
+        crystals = result.crystals
         by_clusters = result.clusters and not result.clusters.unknown_cluster
         if not by_clusters and not (crystals and not crystals.unknown_phase):
             return f"an unknown {'cluster' if 'cluster' in kinds else 'crystal'} is present"
@@ -128,5 +137,12 @@ def listed(parts: Iterable[Part]) -> str:
     return " + ".join(dict.fromkeys(part.called.formula for part in parts)) or "nothing known"
 
 
-def _names(found: Iterable) -> tuple[Name, ...]:
-    return tuple(Name(each.name, each.formula) for each in found)
+def _names(found: Iterable[Any]) -> tuple[Name, ...]:
+    return tuple(Name(each.name, each.formula, getattr(each, "common_name", "")) for each in found)
+
+
+@lru_cache(256)
+def _as_in_libraries(formula: str) -> str:
+    """Libraries have one order for a formula's elements, and users have others."""
+    amounts = parse_formula(formula)
+    return plain_formula(amounts) if amounts else formula

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..analysis import InputError, Pattern, Result
 from ._conditions import Checked, Setup, check_names, check_share, remains
-from ._findings import Part, leftover, listed, parts_of, share_of, unknown
+from ._findings import Kind, Part, leftover, listed, parts_of, share_of, unknown
 
 _PEAK_WIDTH = 0.4  # Å⁻¹; what is wider is a halo
 _MOST_HALO = 0.25  # of the area under the first frame's peaks
@@ -66,7 +66,7 @@ class ReactionComplete(Checked):
         if self._first is None:
             return f"no reactant has been seen; the beam holds {listed(now)}"
         first = parts_of(self._first)
-        kinds = {part.kind for part in first if part.maybe(self.reactants)}
+        kinds: set[Kind] = {part.kind for part in first if part.maybe(self.reactants)}
         if doubt := unknown(result, kinds):
             return doubt
         if "phase" in kinds and leftover(result) > leftover(self._first) + self.unexplained:

@@ -5,6 +5,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from ..storage.runs import StoredRun
 from ._names import colours_of
 from ._style import unit_symbol
@@ -20,6 +23,11 @@ def rows_of(run: StoredRun, stream: str, frame: int) -> list[dict[str, Any]]:
     return [] if table.empty else table.loc[table["frame"] == frame].to_dict("records")  # pyright: ignore[reportReturnType]
 
 
+def traces_of(run: StoredRun) -> pd.DataFrame:
+    """The numbers that steps ask to have plotted, less those that each crystal shows anyway."""
+    return run.traces().drop(columns=["crystal_share", "crystal_size"], errors="ignore")
+
+
 def findings_of(run: StoredRun, frame: int) -> dict[str, Any]:
     """All that is named, most abundant first, and what is said beside it."""
     row = run.table("primary").iloc[frame].to_dict()
@@ -27,7 +35,8 @@ def findings_of(run: StoredRun, frame: int) -> dict[str, Any]:
     clusters = rows_of(run, "clusters", frame)
     mixture = [each for each in clusters if math.isfinite(each["metal_share"])]
     by_metal = sorted(
-        [*rows_of(run, "crystals", frame), *mixture], key=lambda each: -each["metal_share"]
+        [*rows_of(run, "crystals", frame), *mixture],
+        key=lambda each: -np.nan_to_num(each["metal_share"]),
     )
     found = [
         _found(each, each["weight_fraction"], each["weight_sigma"], "by weight", colours)
@@ -36,13 +45,21 @@ def findings_of(run: StoredRun, frame: int) -> dict[str, Any]:
     found += [
         _found(each, each["metal_share"], math.nan, "of the metal", colours) for each in by_metal
     ]
-    traces = run.traces().iloc[frame].dropna()
+    traces = traces_of(run).iloc[frame].dropna()
     return {
         "found": found,
         "unknown": _unknown(row),
-        "near_misses": [_near_miss(miss) for miss in json.loads(row["near_misses"])],
+        "near_misses": [
+            _near_miss(miss)
+            for key in ("near_misses", "crystal_misses")
+            for miss in json.loads(row[key])
+        ],
         "amorphous": row["amorphous_fraction"],
-        "candidates": [{key: c[key] for key in ("formula", "probability", "rw")} for c in clusters],
+        "candidates": [
+            {"name": f"{each['formula']} {each['common_name']}".strip(), "rw": each["rw"]}
+            for each in clusters
+            if math.isfinite(each["rw"])
+        ],
         "values": [
             f"{name} {value:.4g} {unit_symbol(run.column(str(name)).unit)}".strip()
             for name, value in traces.items()
@@ -62,8 +79,10 @@ def with_sigma(value: float, sigma: float, decimals: int) -> str:
 def _found(row: Row, share: float, sigma: float, of: str, colours: Mapping[str, str]) -> Row:
     size = row.get("size", math.nan)
     sized = f"{with_sigma(size, row['size_sigma'], 0)} Å" if math.isfinite(size) else ""
+    if row.get("diameter", 0) > 0:
+        sized = f"{row['diameter']:.0f} Å"
     return {
-        "name": row["name"],
+        "name": row.get("common_name") or row["name"],
         "formula": row["formula"],
         "colour": colours.get(row["name"]),
         "share": share,
@@ -97,6 +116,8 @@ def _unknown(row: Row) -> list[str]:
         "unknown_phase": f"Unknown phase: {peaks} unexplained",
         "unknown_cluster": "Unknown cluster: nothing in the catalogue fits",
     }
+    if not row["unknown_cluster"]:
+        notes["unknown_crystal"] = "Unknown: what is on offer does not explain G(r)"
     return [note for key, note in notes.items() if row[key]]
 
 

@@ -14,7 +14,7 @@ from ._timeline import Against, Timeline
 from ._waterfall import SIZE
 
 _PER_NAME = ("size", "a", "b", "c", "a_sigma", "b_sigma", "c_sigma")
-_PER_FRAME = ("status", "unknown_phase", "unknown_cluster", "unexplained_share")
+_PER_FRAME = ("status", "unknown_phase", "unknown_cluster", "unknown_crystal", "unexplained_share")
 _PER_CHANGE = ("change_frame", "change_kind", "change_subject", "change_size")
 
 

@@ -21,12 +21,13 @@ class _Kind(NamedTuple):
     prefix: str
     share: str
     amount: str
+    """Stands in where there is no share."""
 
 
 KINDS = (
     _Kind("phase", "", "weight_fraction", "scale"),
     _Kind("cluster", "", "metal_share", "metal_share"),
-    _Kind("crystal", "crystals_", "crystals_metal_share", "crystals_metal_share"),
+    _Kind("crystal", "crystals_", "crystals_metal_share", "crystals_weight_fraction"),
 )
 
 
@@ -77,12 +78,12 @@ def mostly_unnamed(results: xr.Dataset) -> bool:
     amounts = [results[kind.amount].values for kind in KINDS if kind.amount in results]
     if not amounts:
         return True
-    named = (np.nan_to_num(np.hstack(amounts)) > 0).any(axis=1)
-    unknown = (results["unknown_phase"].values == 1) | (results["unknown_cluster"].values == 1)
+    unknown = np.any([results[f"unknown_{kind.dim}"].values == 1 for kind in KINDS], axis=0)
     if "phase" in results.dims:
         share = results["unexplained_share"].values
         small = (share > 0) & (share <= SMALL_LEFTOVER)
-        named &= (results["unknown_phase"].values != 1) | small
+        amounts[0] = amounts[0] * ((results["unknown_phase"].values != 1) | small)[:, None]
+    named = (np.nan_to_num(np.hstack(amounts)) > 0).any(axis=1)
     return bool(np.mean(unknown & ~named) > 0.5)
 
 
@@ -137,10 +138,13 @@ def _main(results: xr.Dataset) -> list[_Named]:
     colours = palette(labels)
     main = []
     for kind in filter(lambda kind: kind.amount in results, KINDS):
-        amounts = np.nan_to_num(results[kind.amount].values.T.astype(float))
+        measure = results[kind.amount]
+        if kind.dim == "crystal":  # Its weight is of the crystals alone, however few they are.
+            measure = results[kind.share].fillna(measure)
+        amounts = np.nan_to_num(measure.values.T.astype(float))
         totals = amounts.sum(axis=1)
         for index in sorted(np.argsort(-totals)[: len(COLOURS)].tolist()):
-            name = results[kind.dim].values[index]
+            name = str(results[kind.dim].values[index])
             if totals[index] > 0:
                 main.append(_Named(kind, index, labels[name], colours[name], amounts[index]))
     return main

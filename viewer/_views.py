@@ -14,7 +14,7 @@ from ..storage import CELL
 from ..storage.runs import StoredRun, to_dataset
 from ._curves import Phase, components_figure, pattern_figure, pdf_figure
 from ._detector import frame_figure
-from ._findings import findings_of, rows_of
+from ._findings import findings_of, rows_of, traces_of
 from ._model import cluster_model
 from ._names import colours_of, labels_of
 from ._panels import mostly_unnamed, other_panels, share_panels, usual_panels
@@ -23,7 +23,7 @@ from ._status import temperature_text
 from ._timeline import Timeline
 from ._waterfall import SIZE, telling_range
 
-_DRAWN = ("q", "intensity", "fit", "r", "g", "g_fit", "preview")
+_DRAWN = ("q", "intensity", "fit", "r", "g", "preview")
 _CARDS = {"pattern": "intensity", "pdf": "g", "image": "preview"}
 
 
@@ -109,7 +109,7 @@ def series_view(
     factorise = mostly_unnamed(results) if shares == "auto" else shares == "components"
     found = whole.components if factorise else None
     nmf = found and shares_of(found, results, whole.within(curves, whole.band))
-    others = other_panels(results, [name for name in run.traces() if name in results])
+    others = other_panels(results, [name for name in traces_of(run) if name in results])
     keys = usual_panels(results, others) if panels is None else panels
     shown = share_panels(results, nmf) + [others[key] for key in others if key in keys]
     curves = whole.within(curves, band or whole.band)
@@ -132,7 +132,8 @@ def frame_view(
     if not 0 <= frame < len(run):
         raise InputError(f"this run has {len(run)} frames, counted from 0; there is no {frame}")
     row = run.table("primary").iloc[frame].to_dict()
-    arrays = run.frame(frame, _DRAWN + ("fit_background",) * parts)
+    g_fit = "crystal_fit" if np.isfinite(row["crystal_rw"]) else "g_fit"
+    arrays = run.frame(frame, [*_DRAWN, g_fit, *["fit_background"] * parts])
     figures = {}
     if "intensity" in arrays:
         figures["pattern"] = pattern_figure(
@@ -144,15 +145,16 @@ def frame_view(
             arrays.get("fit_background"),
         )
     if "g" in arrays:
-        figures["pdf"] = pdf_figure(arrays["r"], arrays["g"], arrays.get("g_fit"))
+        figures["pdf"] = pdf_figure(arrays["r"], arrays["g"], arrays.get(g_fit))
     if "preview" in arrays:
         limits = row["preview_low"], row["preview_high"]
         figures["image"] = frame_figure(arrays["preview"], *limits, run.settings(frame), caked)
     cards = [name for name, key in _CARDS.items() if run.has(key)]
     cards += ["model"] * (not run.table("clusters").empty)
-    keys = ("frame", "status", "reason", "time", "rwp", "rw")
+    keys = ("frame", "status", "reason", "time", "rwp")
     return {
         **{key: row[key] for key in keys},
+        "rw": row["crystal_rw" if g_fit == "crystal_fit" else "rw"],
         **findings_of(run, frame),
         "temperature": temperature_text(row["temperature"], run),
         "model": _model(run, frame),
@@ -196,5 +198,8 @@ def _model(run: StoredRun, frame: int) -> dict[str, Any] | None:
     for shown in (mixture or clusters)[:1]:
         if atoms := run.structure("cluster", shown["name"], frame):
             model = cluster_model(atoms["elements"], atoms["xyz"])
-            return model | {"name": shown["formula"], "found": bool(mixture)}
+            return model | {
+                "name": shown["common_name"] or shown["formula"],
+                "found": bool(mixture),
+            }
     return None

@@ -18,6 +18,7 @@ from phasewatch.agents import (
 )
 from phasewatch.analysis import Column, InputError, Pattern, Result, Step
 from phasewatch.analysis.clusters import Candidate, ClusterResult, Component
+from phasewatch.analysis.crystals import CrystalResult, FoundCrystal
 from phasewatch.analysis.phases import Alternative, FoundPhase, NearMiss, PhaseResult
 from phasewatch.callbacks import LiveAnalysis
 from phasewatch.profiles import load_profile
@@ -157,3 +158,37 @@ def test_a_ramp_ends_on_a_users_column_or_a_reading(tiled_url, tmp_path):
 def test_a_ramp_does_not_go_on_once_the_step_that_it_watches_fails(tiled_url, tmp_path):
     ending, position = ramp_until(tiled_url, tmp_path, Above("height_top", 700), Height(470))
     assert (ending.status, position) == ("no result", 500)
+
+
+def solution(share, size):
+    """Keggin ions that turn into WO3."""
+    cell, none = (4,) * 6, {}
+    oxide = FoundCrystal(
+        "WO3 Pm-3m", "WO3", "Pm-3m", share, 1, cell, cell, size, 1, none, none, 0, 0, 0
+    )
+    ions = (Component("icsd_1", "W12O40", 1, 1 - (share or 0), "α-Keggin"),) * (
+        share not in (1, None)
+    )
+    return Result(
+        crystals=CrystalResult((oxide,) * (share != 0), share is None, (), 0.2, Q, 20),
+        clusters=ClusterResult((), ions, share is None, 0.2, Q),
+    )
+
+
+@pytest.mark.parametrize(
+    ("condition", "first"),
+    [
+        (Appears("WO3"), 1),
+        (Appears("O3W", 0.5), 3),
+        (ReachesSize("WO3", 25), 2),
+        (Above("crystal_size", 25), 2),
+        (Vanishes("α-Keggin"), 4),
+        (ReactionComplete("α-Keggin", "WO3"), 4),
+    ],
+)
+def test_plans_can_wait_for_a_crystal_in_a_solution(condition, first):
+    series = [(0, None), (0.1, 12), (None, 28), (0.7, 35), (1, 50)]
+    assert [condition(solution(*each)) for each in series].index(True) == first
+    profile = load_profile("solution", crystals={"model": "common-powders"})
+    for name in ("α-Keggin", "Au144", "CeO2"):
+        check_condition(LiveAnalysis(profile), Appears(name))

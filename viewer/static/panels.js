@@ -225,7 +225,7 @@ function findingItems(frame) {
   if (frame.candidates.length) {
     const ranked = frame.candidates
       .slice(0, 3)
-      .map((each) => `${each.formula} (Rw ${each.rw?.toFixed(2) ?? "–"})`);
+      .map((each) => `${each.name} (Rw ${each.rw.toFixed(2)})`);
     rows.push(note(`Best single fits: ${ranked.join(", ")}`, "quiet"));
   }
   if (rows.length) return rows;
