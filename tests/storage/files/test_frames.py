@@ -197,3 +197,27 @@ def test_a_mask_does_not_stand_in_for_frames_that_were_left_behind(tmp_path):
         file["entry/instrument/det/pixel_mask"] = STACK[0]
     with pytest.raises(InputError, match=r"frames\.h5"):
         read_frame(tmp_path / "a.nxs")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "<u2", ">u2", "u4", "f8"])
+@pytest.mark.parametrize("options", [{}, {"nelems": 64}, {"cname": "zstd"}, {"cname": "none"}])
+def test_bitshuffled_frames_come_out_as_hdf5_gives_them(tmp_path, dtype, options):
+    stack = np.random.default_rng(0).poisson(9, (2, 91, 103)).astype(dtype)  # no multiple of 8
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        filters = hdf5plugin.Bitshuffle(**options)
+        file.create_dataset("data", data=stack, chunks=(1, 91, 103), **filters)
+    np.testing.assert_array_equal(list(iter_frames(tmp_path / "a.h5")), stack)
+
+
+def test_an_eigers_chunk_is_unpacked_outside_hdf5_and_a_damaged_one_refused(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        filters = hdf5plugin.Bitshuffle()
+        data = file.create_dataset("data", data=STACK, chunks=(1, 40, 32), **filters).id
+        _, chunk = data.read_direct_chunk((0, 0, 0))
+        data.write_direct_chunk((1, 0, 0), chunk[:16] + bytes(len(chunk) - 16))
+        data.write_direct_chunk((2, 0, 0), b"\xff" + chunk[1:])
+    monkeypatch.delattr(h5py.Dataset, "__getitem__")
+    np.testing.assert_array_equal(read_frame(tmp_path / "a.h5", 0), STACK[0])
+    for index in (1, 2):
+        with pytest.raises(InputError, match="damaged"):
+            read_frame(tmp_path / "a.h5", index)
