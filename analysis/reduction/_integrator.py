@@ -115,7 +115,9 @@ class Integrator:
             skip = self._automask(frame, dark, limits, sums.preview, threads)
             sums = self._sum(frame, dark, skip, limits, threads)
         kept = matrix.responses - sums.lost
-        bins = Bins(*share_out(sums.groups, kept, matrix.first, matrix.span, matrix.q.size))
+        fields = np.zeros((len(Bins._fields), matrix.q.size))
+        share_out(sums.groups, kept, matrix.first, matrix.span, fields)
+        bins = Bins(*fields)
 
         spread = ring_variance(bins)
         whole = frame.dtype.kind in "iu"

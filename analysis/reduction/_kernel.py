@@ -1,4 +1,7 @@
-"""The loops that sum a frame. They share a file because numba's cache watches only one."""
+"""The loops that sum a frame. They share a file because numba's cache watches only one.
+
+Their callers allocate, since numba takes as long to compile `np.zeros` as a whole loop.
+"""
 
 from typing import Any
 
@@ -78,18 +81,22 @@ def sum_rows(
     sums: np.ndarray,
     lost: np.ndarray,
     preview: np.ndarray,
+    columns: np.ndarray,
+    bad: np.ndarray,
+    eights: np.ndarray,
 ) -> tuple[int, int]:
     """Add rows `start` to `stop` into `sums`, `lost` and `preview`; see `Sums` for those.
 
-    Returns how many pixels reach the upper limit, and how many of them follow a bright pixel.
+    `columns` (three rows of floats) and `bad` (bytes, which `eights` sees as words) are zeros to
+    work in. Returns how many pixels reach the upper limit, and how many follow a bright pixel.
     """
     width = frame.shape[1]
-    low, high, dark_low, dark_high = limits
-    zero, one = np.float32(0), np.float32(1)
-    values = np.empty(width, np.float32)
-    bad = np.zeros(-(-width // 8) * 8, np.uint8)
-    eights = bad.view(np.uint64)
-    column_sum, column_count = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    low, high, dark_low, dark_high = limits[0], limits[1], limits[2], limits[3]
+    zero = np.float32(0)
+    one = np.float32(1)
+    values = columns[0]
+    column_sum = columns[1]
+    column_count = columns[2]
     full = flanked = 0
     for y in range(start, stop):
         row, groups, its_weights = frame[y], group[y], weights[3 * y * width :]
@@ -130,7 +137,7 @@ def sum_rows(
     return full, flanked
 
 
-@_inlined
+@_compiled
 def _add_strands(
     sums: np.ndarray,
     groups: np.ndarray,
@@ -171,8 +178,8 @@ def _empty_into(means: np.ndarray, sums: np.ndarray, counts: np.ndarray, step: i
             total += sums[x]
             count += counts[x]
         means[block] = total / count
-    sums[:] = 0
-    counts[:] = 0
+    for x in range(sums.size):
+        sums[x] = counts[x] = 0
 
 
 @_inlined
@@ -185,41 +192,38 @@ def _add_response(totals: np.ndarray, g: int, weights: np.ndarray, at: int) -> N
 
 
 @_compiled
-def sum_responses(group: np.ndarray, weights: np.ndarray, groups: int) -> np.ndarray:
-    """Return what `lost` would hold if every pixel were bad."""
-    totals = np.zeros((groups, 4))
-    for pixel, g in enumerate(group.ravel()):
-        if g:
-            _add_response(totals, g, weights, 3 * pixel)
-    return totals
+def sum_responses(group: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    """Add to `totals` what `lost` would hold if every pixel of the flat `group` were bad."""
+    for pixel in range(group.size):
+        if group[pixel]:
+            _add_response(totals, group[pixel], weights, 3 * pixel)
 
 
 @_compiled
 def share_out(
-    sums: np.ndarray, kept: np.ndarray, first: np.ndarray, span: np.ndarray, bins: int
-) -> np.ndarray:
-    """Share the groups' sums among their bins, and return the fields of `Bins`."""
-    out = np.zeros((bins, 5))
+    sums: np.ndarray, kept: np.ndarray, first: np.ndarray, span: np.ndarray, out: np.ndarray
+) -> None:
+    """Share the groups' sums among their bins, into a row of zeros for each field of `Bins`."""
     for g in range(1, first.size):
-        head_counts, tail_counts, squares, counts = sums[g]
-        head_response, tail_response, pixels, response = kept[g]
+        counts = sums[g, 3]
+        pixels = kept[g, 2]
+        response = kept[g, 3]
         if pixels < 0.5:
             continue
-        squares = max(squares - counts * counts / response, 0.0)
+        inverse = 1 / response
+        squares = max(sums[g, 2] - counts * counts * inverse, 0.0)
         inner = 1.0 / max(span[g] - 2, 1)
         for k in range(span[g]):
-            if k == 0:
-                its_counts, its_response = head_counts, head_response
-            elif k == span[g] - 1:
-                its_counts, its_response = tail_counts, tail_response
+            if k == 0 or k == span[g] - 1:  # the head or the tail
+                its_counts = sums[g, np.uintp(k > 0)]
+                its_response = kept[g, np.uintp(k > 0)]
             else:
-                its_counts = (counts - head_counts - tail_counts) * inner
-                its_response = (response - head_response - tail_response) * inner
-            share = its_response * (1 / response)
+                its_counts = (counts - sums[g, 0] - sums[g, 1]) * inner
+                its_response = (response - kept[g, 0] - kept[g, 1]) * inner
+            share = its_response * inverse
             b = np.uintp(first[g] + k)
-            out[b, 0] += its_counts
-            out[b, 1] += its_response
-            out[b, 2] += share * pixels
-            out[b, 3] += share * squares
-            out[b, 4] += share * (pixels - 1)
-    return out.T.copy()
+            out[0, b] += its_counts
+            out[1, b] += its_response
+            out[2, b] += share * pixels
+            out[3, b] += share * squares
+            out[4, b] += share * (pixels - 1)

@@ -107,6 +107,8 @@ def build_matrix(
     weights = np.zeros(3 * used.size + 1, np.float32)
     for at, values in enumerate([shares[begin], shares[end] * (span > 1), 1 / response[used]]):
         weights[at:-1:3][used.ravel()] = values
+    responses = np.zeros((distinct.size + 1, 4))
+    sum_responses(group.ravel(), weights, responses)
     return Matrix(
         q=np.asarray(engine.bin_centers, float) / 10,
         wavelength=np.array(ai.wavelength * 1e10),
@@ -114,7 +116,7 @@ def build_matrix(
         weights=weights,
         first=np.append(0, distinct % bins),
         span=np.append(0, distinct // bins),
-        responses=sum_responses(group, weights, distinct.size + 1),
+        responses=responses,
         mean_share=_mean_share(shares, bin_of, bins),
         has_sensor=np.array(efficiency is not None),
     )

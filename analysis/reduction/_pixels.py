@@ -58,8 +58,9 @@ def valid_range(image: np.ndarray, saturation: float | None) -> tuple[float, flo
         return 0.0, high
     negative = sample[sample < 0]
     negative = negative[negative != bad_pixel_marker(image.dtype)]
-    if negative.size < 16:
-        marked = whole and (negative >= -2).all()
+    usual = whole and negative.min(initial=0) >= -2
+    if usual or negative.size < 16:
+        marked = usual
     else:
         counts = np.unique(negative[:: negative.size // 2000 + 1], return_counts=True)[1]
         marked = np.sort(counts)[-2:].sum() > 0.99 * counts.sum()

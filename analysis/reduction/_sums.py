@@ -48,7 +48,9 @@ def sum_frame(
     def work(piece: int) -> tuple[np.ndarray, int, int]:
         both = _aligned_zeros(matrix.first.size)
         start, stop = pieces[piece]
-        counts = sum_rows(*pixels, start, stop, step, both[0], both[1], preview)
+        eights = np.zeros(-(-frame.shape[1] // 8), np.uint64)
+        room = np.zeros((3, frame.shape[1]), np.float32), eights.view(np.uint8), eights
+        counts = sum_rows(*pixels, start, stop, step, both[0], both[1], preview, *room)
         return both, *counts
 
     (total, full, flanked), *others = share_work(work, len(pieces), threads)

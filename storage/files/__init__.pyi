@@ -7,7 +7,6 @@ from ._axes import make_pattern as make_pattern
 from ._axes import parse_unit as parse_unit
 from ._axes import parse_wavelength as parse_wavelength
 from ._frames import FrameFile as FrameFile
-from ._frames import GrowingDataset as GrowingDataset
 from ._frames import count_frames as count_frames
 from ._frames import iter_frames as iter_frames
 from ._frames import read_dark as read_dark

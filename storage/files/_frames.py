@@ -205,6 +205,3 @@ def _open_with_fabio(path: str) -> Iterator[Stack]:
             return data
 
         yield plain_stack(image.nframes, read)
-
-
-GrowingDataset = FrameFile
