@@ -1,8 +1,9 @@
 """One detector's frames through the steps, in order."""
 
 import copy
+import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -37,6 +38,7 @@ class _Started:
     step: Step
     copy: Step | None
     bundle: str = ""
+    record: Mapping[str, Any] | None = None
     error: str = ""
     """Why there is no copy."""
 
@@ -112,10 +114,12 @@ class Series:
             else self._start_one(step, before.get(step.name))
             for place, step in enumerate(steps)
         ]
-        record = {
+        record: dict[str, Any] = {
             "bundles": {each.step.name: each.bundle for each in self._started if each.bundle},
             "analysis": self._settings.model_dump(mode="json"),
         }
+        if noted := {each.step.name: each.record for each in self._started if each.record}:
+            record["noted"] = noted
         if self._user_steps:
             record["steps"] = {step.name: step_record(step) for step in self._user_steps}
         if record != self.record:
@@ -127,7 +131,7 @@ class Series:
             bundle = step.load()
             own = copy.copy(step)
             own.start(self._sample, earlier)
-            return _Started(step, own, bundle)
+            return _Started(step, own, bundle, json.loads(json.dumps(step.record())))
         except Exception as error:
             log.debug("%s did not start", step.name, exc_info=True)
             return _Started(step, None, error=describe(error))

@@ -63,6 +63,10 @@ class Step:
         """Load a model, if the step has one, and give its hash for the record."""
         return ""
 
+    def record(self) -> dict[str, Any]:
+        """What else is stored with the settings, as JSON values, such as a file that was read."""
+        return {}
+
     def stale(self) -> bool:
         """Whether the model's files have changed since they were loaded."""
         return False

@@ -76,6 +76,9 @@ def _anchored(
         model = tables[table].get("model") if isinstance(tables.get(table), dict) else None
         if isinstance(model, str) and (folder / Path(expanduser(model))).exists():
             tables[table]["model"] = str((folder / Path(expanduser(model))).absolute())
+    phases = tables.get("phases")
+    if isinstance(phases, dict) and isinstance(phases.get("resolution"), str):
+        phases["resolution"] = str((folder / Path(expanduser(phases["resolution"]))).absolute())
     parents = tables.pop("extends", [])
     base: dict[str, Any] = {}
     for parent in parents if isinstance(parents, list) else [parents]:

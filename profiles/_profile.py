@@ -37,10 +37,12 @@ class Origin:
         """The profile anew, or None unless a file has changed and then been left alone."""
         stamps = self._look()
         # An editor may be half-way through saving, and half a profile can be a valid one.
-        if stamps == self._stamps or any(0 <= time.time() - s[0] < _SETTLED for s in stamps):
+        unsettled = any(not size or 0 <= time.time() - when < _SETTLED for when, size in stamps)
+        if stamps == self._stamps or unsettled:
             return None
         self._stamps = stamps
-        return self._read()
+        profile = self._read()
+        return profile if self._look() == stamps else None
 
     def _look(self) -> list[tuple[float, int]]:
         try:

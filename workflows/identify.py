@@ -1,20 +1,24 @@
-"""Pattern files to their phases."""
+"""Pattern and G(r) files to their phases."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 from ..analysis import AnalysisSettings, InputError, OnProgress, Result, Sample, ignore_progress
+from ..analysis.crystals import CrystalSettings
 from ..analysis.phases import PhaseSettings
 from ..analysis.reduction import Background, BackgroundSettings
 from ..storage import exports
-from ..storage.files import read_pattern
+from ..storage.files import holds_pdf, read_pattern
 from ._each_file import FileAnalysis, each_file
+from .crystals import identify_crystals
 
 
 def identify(
     files: Sequence[Path],
     settings: PhaseSettings,
     *,
+    crystals: CrystalSettings | None = None,
     unit: str | None = None,
     wavelength: str | None = None,
     series: bool = False,
@@ -26,6 +30,8 @@ def identify(
 
     Parameters
     ----------
+    crystals
+        For files that hold G(r), whose results have `crystals` in place of `phases`.
     unit, wavelength
         For files that do not say: "q_A^-1", "q_nm^-1" or "2th_deg"; and Å, or an anode.
     series
@@ -37,14 +43,30 @@ def identify(
     """
     if curves and len({file.name for file in files}) < len({*files}):
         raise InputError("Two files have the same name, so save their curves in separate runs.")
-    blank = Background(read_pattern(background, unit, wavelength)) if background else None
-    steps = AnalysisSettings(background=BackgroundSettings(scale="auto"), phases=settings)
-    analyse = FileAnalysis(steps, Sample(background=blank), series=series)
+    is_pdf = [crystals is not None and holds_pdf(file) for file in files]
+    pdfs = list(compress(files, is_pdf))
+    if pdfs and background:
+        raise InputError(f"{pdfs[0]} holds G(r); subtract the background with `phasewatch pdf`")
+    patterns = [file for file, pdf in zip(files, is_pdf, strict=True) if not pdf]
 
-    def work(file: Path) -> Result:
-        result = analyse(file, Result(pattern=read_pattern(file, unit, wavelength)))
-        if curves:
-            exports.write_handover(curves / file.name, result, analyse.record, overwrite=True)
-        return result
+    def from_patterns() -> Iterator[tuple[Path, Result | Exception]]:
+        blank = Background(read_pattern(background, unit, wavelength)) if background else None
+        steps = AnalysisSettings(background=BackgroundSettings(scale="auto"), phases=settings)
+        analyse = FileAnalysis(steps, Sample(background=blank), series=series)
 
-    yield from each_file(work, files, in_order=series, stage="Identifying", progress=progress)
+        def work(file: Path) -> Result:
+            result = analyse(file, Result(pattern=read_pattern(file, unit, wavelength)))
+            if curves:
+                exports.write_handover(curves / file.name, result, analyse.record, overwrite=True)
+            return result
+
+        yield from each_file(work, patterns, in_order=series)
+
+    # Each loads its model only when it is first asked.
+    sources = {False: from_patterns()}
+    if crystals:
+        sources[True] = identify_crystals(pdfs, crystals, series=series, curves=curves)
+    for done, pdf in enumerate(is_pdf, 1):
+        pair = next(sources[pdf])
+        progress("Identifying", done, len(files))
+        yield pair

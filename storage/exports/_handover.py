@@ -8,7 +8,7 @@ from typing import Any
 import gemmi
 import numpy as np
 
-from ...analysis import Pattern, Result, phases
+from ...analysis import Pattern, Result, phases, reduction
 from ...analysis.phases import PhaseResult
 from .. import files
 from ._paths import new_file, safe_name
@@ -116,6 +116,8 @@ def _width_terms(
     wavelength: float, found: PhaseResult, record: Mapping[str, Any]
 ) -> dict[str, float]:
     """GSAS-II's Gaussian variance U tan²θ + V tanθ + W, and Lorentzian X and Y, in centidegrees."""
+    if resolution := record.get("noted", {}).get("phases", {}).get("resolution"):
+        return reduction.Resolution.model_validate(resolution).gsas_terms(wavelength)
     settings = record.get("analysis", {}).get("phases") or {}
     # If the instrument is not known, it is at most as wide as the sharpest phase's peaks.
     largest = max((phase.size or 0.0 for phase in found.phases), default=0.0)

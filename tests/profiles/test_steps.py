@@ -78,7 +78,10 @@ def test_an_edited_profile_is_read_again_with_what_was_laid_over_it(tmp_path, mo
     with pytest.raises(InputError, match="not TOML"):
         profile.reloaded()
     assert profile.reloaded() is profile
-    save("base.toml", "[phases]\nfilm = true", 3)
+    save("base.toml", "", 2)  # as an editor leaves it for a moment
+    assert profile.reloaded() is profile
+    save("base.toml", "[phases]\nfilm = true\nresolution = 'widths.json'", 3)
     edited = profile.reloaded()
     assert edited.phases.film and edited.store == profile.store
+    assert edited.phases.resolution == str(tmp_path / "widths.json")
     assert edited.reloaded() is edited

@@ -126,3 +126,6 @@ def test_a_file_is_identified_less_its_empty_cell_and_handed_over(tmp_path):
     assert np.loadtxt(tmp_path / "out" / "a.xy.ticks")[0, 4] == pytest.approx(
         phase.cell[0] / math.sqrt(3), abs=1e-4
     )
+    refined = gemmi.read_small_structure(str(tmp_path / "out" / "a.xy_1_NiO.cif"))
+    assert refined.cell.a == pytest.approx(phase.cell[0], abs=1e-3)
+    assert refined.cell.a != pytest.approx(4.17, abs=2e-3)
