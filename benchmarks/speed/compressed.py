@@ -38,9 +38,11 @@ def write(path, frame):
 
 def through(analysis, path):
     scan = event_model.compose_run()
+    link = path.with_stem(scan.start_doc["uid"])  # or it would be taken for the last run's file
+    link.hardlink_to(path)
     key = {"source": "", "dtype": "array", "shape": [0, 0], "external": "FILESTORE:"}
     stream = scan.compose_descriptor("primary", {"image": key})
-    resource = scan.compose_resource("AD_HDF5", "/", str(path)[1:], {})
+    resource = scan.compose_resource("AD_HDF5", "/", str(link)[1:], {})
     analysis("start", scan.start_doc)
     analysis("descriptor", stream.descriptor_doc)
     analysis("resource", resource.resource_doc)
@@ -65,9 +67,9 @@ def rows():
         with h5py.File(folder / "a.h5") as file:
             data, options = file["entry/data/data"], {"method": ("bbox", "csc", "cython")}
             theirs = best_of(lambda: ai.integrate1d(data[1], BINS, **options))
-        yield Row("file to Tiled with the phase fit, a frame", ours, PEER, theirs, 2)
+        yield Row("file to Tiled with the phase fit, a frame", ours, PEER, theirs, 6)
 
         integrate = "integrate", "a.h5", "--poni", "a.poni", "--bins", BINS, "-o", "out"
         seconds, memory = phasewatch(*integrate, cwd=folder, repeats=2)
         theirs, _ = run(sys.executable, "-c", SCRIPT, cwd=folder)
-        yield Row(f"`integrate`, {FRAMES} frames", seconds, PEER, theirs, 2, memory)
+        yield Row(f"`integrate`, {FRAMES} frames", seconds, PEER, theirs, 6, memory)

@@ -8,12 +8,19 @@ from pathlib import Path
 import fabio
 import numpy as np
 import tifffile
-from phasewatch.analysis.reduction import IntegrationSettings, Integrator, compute_pdf
+from phasewatch.analysis.reduction import (
+    IntegrationSettings,
+    Integrator,
+    compute_pdf,
+    load_geometry,
+)
 from phasewatch.storage.files import read_frame, read_pattern, write_pattern
 
+from benchmarks.accuracy.reduction import FRAMES
 from benchmarks.speed._scenes import scene
 from benchmarks.speed._timing import Row, best_of, phasewatch, run
 
+MEASURED = Path("../shared/data/frames")
 MINIMAL_SCRIPT = """
 import sys, fabio, pyFAI
 ai = pyFAI.load("a.poni")
@@ -89,14 +96,20 @@ def commands(ai, frame, folder):
 
 def integrations() -> Iterator[Row]:
     ai, frame = scene()
-    yield integration("2048² uint16", 8, ai, frame)
-    yield integration("2048² uint16 with a dark", 8, ai, frame, dark=frame[::-1] // 8)
-    yield integration("2048² float32", 4, ai, frame.astype(np.float32))
+    yield integration("2048² uint16", 12, ai, frame)
+    yield integration("2048² uint16 with a dark", 12, ai, frame, dark=frame[::-1] // 8)
+    yield integration("2048² float32", 12, ai, frame.astype(np.float32))
     yield integration("2048², 10,000 bins", 4, ai, frame, 10_000)
     yield integration("2048², tilted and off-centre", 4, *scene(centre=0.05, tilt=0.5))
     yield integration("Pilatus 2M int32 with gaps", 4, *scene("Pilatus2M", np.int32))
     yield integration("Eiger 16M uint32 with gaps", 4, *scene("Eiger16M", np.uint32), 3000)
     yield masking(ai, frame)
+    for name, light, dark, poni in FRAMES if MEASURED.is_dir() else ():
+        folder = MEASURED / name
+        frame = read_frame(folder / f"{light}.tiff")
+        dark = dark and read_frame(folder / f"{dark}.tiff")
+        ai = load_geometry(folder / f"{poni}.poni")
+        yield integration(f"the measured {name}", 12, ai, frame, dark=dark)
 
 
 def rows() -> Iterator[Row]:

@@ -1,7 +1,10 @@
 """Frames by their addresses, from files that a detector may still be writing."""
 
 import contextlib
+import os
+import sys
 import threading
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +14,24 @@ from ._addresses import FrameAddress
 from ._frames import FrameFile, read_frame
 
 _OPEN_FILES = 16
+_FRESH = 1.0
+"""Seconds for which a file that only grows is not opened again for the frames it already had."""
 
 
 class _Open(NamedTuple):
     file: FrameFile
-    stamp: tuple[int, ...]
-    """Changes when the file does."""
+    status: os.stat_result
+    since: float
+
+    def serves(self, now: os.stat_result, number: int) -> bool:
+        """Whether what this handle knows of the file still holds for that frame."""
+        then = self.status
+        if now.st_ino != then.st_ino:
+            return False
+        if (now.st_size, now.st_mtime_ns) == (then.st_size, then.st_mtime_ns):
+            return True
+        fresh = time.monotonic() - self.since < _FRESH
+        return fresh and now.st_size > then.st_size and number < len(self.file)
 
 
 class FrameReader:
@@ -35,7 +50,7 @@ class FrameReader:
             return read_frame(path, 0)  # Most such files hold no other.
         with self._lock:
             key = path, address.dataset
-            opened = self._current(key)
+            opened = self._current(key, address.number)
             with contextlib.ExitStack() as on_error:
                 on_error.callback(opened.file.close)
                 finish = opened.file.fetch(address.number)
@@ -51,11 +66,14 @@ class FrameReader:
             while self._open:
                 self._open.popitem()[1].file.close()
 
-    def _current(self, key: tuple[Path, str | None]) -> _Open:
+    def _current(self, key: tuple[Path, str | None], number: int) -> _Open:
         path, dataset = key
         status = path.stat()
-        stamp = status.st_ino, status.st_size, status.st_mtime_ns
+        held = self._open.get(key)
+        if held and held.serves(status, number):
+            return self._open.pop(key)
         # HDF5 shares what it has cached among a file's handles, so all the old ones must go.
-        for old in [k for k, held in self._open.items() if k[0] == path and held.stamp != stamp]:
-            self._open.pop(old).file.close()
-        return self._open.pop(key, None) or _Open(FrameFile(path, rows_of=dataset), stamp)
+        for other in [other for other in self._open if other[0] == path]:
+            if not self._open[other].serves(status, sys.maxsize):
+                self._open.pop(other).file.close()
+        return _Open(FrameFile(path, rows_of=dataset), status, time.monotonic())

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 import fabio
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 import tifffile
@@ -156,9 +157,13 @@ def test_a_replaced_file_is_not_read_through_its_old_handle(tmp_path, reader):
         assert reader.read(path, FrameAddress("", "data", 0)).mean() == number
 
 
-def test_room_for_a_frame_is_not_a_frame(tmp_path, reader):
+@pytest.mark.parametrize(
+    "layout", [{"chunks": (1, 10, 30)}, {"chunks": (1, 20, 30), **hdf5plugin.Bitshuffle()}]
+)
+def test_room_for_a_frame_is_not_a_frame(tmp_path, reader, layout):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
-        file.create_dataset("data", (5, 20, 30), "i4", chunks=(1, 10, 30))[0] = 7
+        file.create_dataset("data", (5, 20, 30), "i4", **layout)[:2] = [image(7), image(0)]
     assert reader.read(path, FrameAddress("", "data", 0)).mean() == 7
+    assert reader.read(path, FrameAddress("", "data", 1)).mean() == 0
     with pytest.raises(InputError, match="never written"):
-        reader.read(path, FrameAddress("", "data", 1))
+        reader.read(path, FrameAddress("", "data", 2))
