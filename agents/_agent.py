@@ -2,7 +2,6 @@
 
 import math
 import uuid
-from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,18 +11,21 @@ from scipy.spatial import KDTree
 
 from ..analysis import InputError
 from ..analysis.regions import AgentSettings, Choice, GrowingMap, PhaseMap, Points
+from ._quality import Quality
+from ._seeking import Seeker
 
 ID = "_id"
-SETTLED_CHANGE = 0.02
-SETTLED_OVER = 12
 Limits = tuple[float, float] | None
 
 
 class SpreadAgent:
-    """Chooses the points that should improve the map most: a bluesky-adaptive `Optimizer`.
+    """Chooses the points that should improve the map, or a property, the most.
+
+    It is a bluesky-adaptive `Optimizer`.
 
     A suggestion is `{"_id": point, x_motor: x, y_motor: y}`. An outcome has `q` (Å⁻¹),
-    `intensity`, perhaps `phases` (text), and the `_id` or else the motors' positions.
+    `intensity`, and the `_id` or else the motors' positions. It may have a `wavelength` (Å),
+    `phases` (text), and the property that the settings maximise or minimise, under its name.
     """
 
     def __init__(
@@ -39,6 +41,8 @@ class SpreadAgent:
         """Ties together the runs that one map is made of."""
         self.choices: dict[int, Choice] = {}
         """Why each point was suggested."""
+        self.failures: dict[int, str] = {}
+        """Why a point was skipped."""
         self.growing = GrowingMap(points, settings)
         self._xy = points.xy
         self._open = np.ones(len(points), bool)
@@ -46,7 +50,13 @@ class SpreadAgent:
         self._promised: list[int] = []
         self._forced: list[int] = []
         self._phases: dict[int, str] = {}
-        self._history: deque[tuple[int, np.ndarray]] = deque(maxlen=SETTLED_OVER + 1)
+        self._quality = Quality()
+        self._seeker = Seeker(self.growing, 1 if settings.maximise else -1, points)
+
+    @property
+    def values(self) -> dict[int, float]:
+        """The property that is sought, at each point where it was measured."""
+        return self._seeker.values
 
     def limit(self, x: Limits, y: Limits) -> None:
         """Keep within the stage's limits. None, or equal ends as in EPICS, is no limit."""
@@ -86,15 +96,20 @@ class SpreadAgent:
             point = self._point(outcome)
             q, intensity = (np.asarray(outcome[key], float) for key in ("q", "intensity"))
             used = (q >= low) & (q <= high)
+            self.growing.wavelength = outcome.get("wavelength") or self.growing.wavelength
             self.growing.add(point, q[used], intensity[used])
             self._phases[point] = str(outcome.get("phases", ""))
+            if self.settings.goal:
+                self._seeker.tell(point, outcome.get(self.settings.goal, np.nan))
+            self.failures.pop(point, None)
             self._close(point)
         self.growing.compare()
 
     def register_failures(self, suggestions: Sequence[Mapping]) -> None:
-        """Skip points that could not be measured."""
+        """Skip points that could not be measured. Each may have a `reason`."""
         for suggestion in suggestions:
-            self._close(self._point(suggestion))
+            self._close(point := self._point(suggestion))
+            self.failures[point] = str(suggestion.get("reason", "failed"))
 
     def withdraw(self) -> None:
         """Forget the suggestions that were never measured, so that they can come again."""
@@ -104,44 +119,49 @@ class SpreadAgent:
 
     def phase_map(self) -> PhaseMap:
         """Return the map so far."""
-        current, count = self.growing.current(), len(self.growing.measured)
-        if not self._history or self._history[-1][0] < count:
-            self._history.append((count, current.regions))
-        return current
+        self._quality.note(self.growing)
+        return self.growing.current()
+
+    def quality(self) -> float:
+        """Estimate the map's Fowlkes–Mallows score against the map of all the points."""
+        self.phase_map()
+        return self._quality.estimate
 
     def names(self) -> dict[int, str]:
-        """Return the phases of each region's typical pattern, where they were identified."""
-        typical = self.phase_map().typical
-        return {region: self._phases[at] for region, at in typical.items() if self._phases[at]}
+        """Return each region's phases, or else those identified in its typical pattern."""
+        now = self.phase_map()
+        typical = {region: self._phases[at] for region, at in now.typical.items() if self._phases[at]}
+        return dict(now.names) or typical
+
+    def best_point(self) -> int | None:
+        """Return the measured point with the best value of the property, if there is one."""
+        return self._seeker.best
 
     def should_stop(self) -> tuple[bool, str | None]:
-        """Say whether the map has settled or no point is left, and which."""
+        """Say whether the map is good, the best point found or no point left, and which."""
         if self._forced:
             return False, None
-        if not self._promised and not (self._open & self._reachable).any():
+        candidates = np.flatnonzero(self._open & self._reachable)
+        if not self._promised and not len(candidates):
             return True, "no point is left"
-        now, count = self.phase_map(), len(self.growing.measured)
-        since = [i for i, (then, _) in enumerate(self._history) if then <= count - SETTLED_OVER]
-        if not since or count < max(2 * SETTLED_OVER, 6 * len(now.typical)):
-            return False, None
-        recent = list(self._history)[since[-1] :]
-        if max(np.mean(regions != now.regions) for _, regions in recent) > SETTLED_CHANGE:
-            return False, None
-        return (
-            True,
-            f"the last {SETTLED_OVER} points changed at most {SETTLED_CHANGE:.0%} of the map",
-        )
+        self.phase_map()
+        if self.settings.goal:
+            reason = self._seeker.finished(candidates)
+        else:
+            reason = self._quality.finished()
+        return reason is not None, reason
 
     def get_best_points(self) -> list[tuple[Any, Mapping, Mapping]]:
-        """Return the most typical point of each region."""
-        now = self.phase_map()
+        """Return the point with the best property or, if none is sought, each region's most typical."""
+        now, best = self.phase_map(), self.best_point()
         return [
             (
                 point,
                 dict(zip(self.motors, self.position(point), strict=True)),
-                {"region": region, "confidence": float(now.confidence[point])},
+                {"region": int(now.regions[point]), "confidence": float(now.confidence[point])}
+                | ({} if best is None else {self.settings.goal: self.values[best]}),
             )
-            for region, point in now.typical.items()
+            for point in (now.typical.values() if best is None else [best])
         ]
 
     def position(self, point: int) -> list[float]:
@@ -172,6 +192,8 @@ class SpreadAgent:
         if self.settings.travel and route:
             time += np.hypot(*(self._xy - self._xy[route[-1]]).T) / self.settings.travel
         rng = np.random.default_rng([self.settings.seed, len(route)])
+        if self.settings.goal and self._seeker.ready:
+            return self._seeker.choose(candidates, time, self._promised)
         return self.growing.choose(candidates, time, self._promised, rng)
 
     def _promise(self, choice: Choice) -> int:

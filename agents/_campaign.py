@@ -2,11 +2,14 @@
 
 import json
 import logging
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..analysis import InputError, Result
-from ..analysis.regions import MAX_MEASURED
+from ..analysis.regions import MAX_MEASURED, PhaseMap
 from ._agent import ID, SpreadAgent
 
 if TYPE_CHECKING:
@@ -39,6 +42,7 @@ class Campaign:
         self._until_settled = until_settled or budget is None
         self._failures = 0
         self._described = ""
+        self._phases: dict[str, None] = {}
         agent.withdraw()
         self.metadata = {"campaign": agent.campaign, "motors": list(agent.motors)}
         self.queue: list[int] = []
@@ -63,12 +67,17 @@ class Campaign:
             "measured": len(agent.growing.measured),
             "n_regions": len(now.typical),
             "mean_confidence": float(now.confidence.mean()),
+            "quality": agent.quality(),
+            "value": agent.values.get(point, math.nan),
+            "best_point": -1 if (best := agent.best_point()) is None else best,
             "settled": agent.should_stop()[0],
             "next_point": following,
             "next_reason": agent.choices[following].reason if self.queue else "",
             "names": json.dumps(agent.names()),
+            "failures": json.dumps(agent.failures),
             "regions": now.regions.astype("int16"),
             "confidence": now.confidence.astype("float32"),
+            **self._measured_so_far(now),
         }
         self._describe(raw_uid)
         self._analysis.record(raw_uid, "decisions", decision)
@@ -80,6 +89,26 @@ class Campaign:
                 "put that right and start again"
             )
 
+    def _measured_so_far(self, now: PhaseMap) -> Decision:
+        """With these, the last decision of any one run is enough to draw the whole campaign."""
+        agent, count = self._agent, len(self._agent.points)
+        row: Decision = {"order": np.zeros(count, "int16")}
+        row["order"][agent.growing.measured] = 1 + np.arange(len(agent.growing.measured))
+        if agent.settings.goal:
+            row["values"] = np.full(count, np.nan)
+            row["values"][list(agent.values)] = list(agent.values.values())
+        if agent.settings.model:
+            ids = row["phase_ids"] = np.zeros((count, agent.points.most_phases), "int16")
+            fractions = row["phase_fractions"] = np.zeros(ids.shape, "float32")
+            if now.amounts:
+                self._phases |= dict.fromkeys(now.amounts.names)
+                places = np.array(list(map(list(self._phases).index, now.amounts.names)), int)
+                main = np.argsort(-now.amounts.fractions, axis=1)[:, : ids.shape[1]]
+                ids[:, : main.shape[1]] = places[main]
+                fractions[:, : main.shape[1]] = np.take_along_axis(now.amounts.fractions, main, 1)
+            row["phase_names"] = json.dumps(list(self._phases))
+        return row
+
     def _tell(self, point: int, outcome: Result | str) -> str:
         if isinstance(outcome, str):
             status = outcome
@@ -87,14 +116,16 @@ class Campaign:
             status = f"{outcome.status}: {outcome.reason}" if outcome.reason else "no pattern"
         else:
             phases = [phase.name for phase in outcome.phases.phases] if outcome.phases else []
-            curve = {"q": outcome.pattern.q, "intensity": outcome.pattern.intensity}
+            pattern, goal = outcome.pattern, self._agent.settings.goal
+            curve = {"q": pattern.q, "intensity": pattern.intensity, "wavelength": pattern.wavelength}
+            curve |= {goal: outcome.value(goal)} if goal else {}
             try:
                 self._agent.ingest([{ID: point, "phases": " + ".join(phases), **curve}])
                 return "ok"
             except InputError as error:
                 status = str(error)
         log.warning("point %d is skipped: %s", point, status)
-        self._agent.register_failures([{ID: point}])
+        self._agent.register_failures([{ID: point, "reason": status}])
         return status
 
     def _refill(self) -> None:
@@ -111,6 +142,7 @@ class Campaign:
             "motors": json.dumps(self._agent.motors),
             "settings": self._agent.settings.model_dump_json(),
             "xy": points.xy,
+            "surveyed": points.surveyed,
         }
         if points.composition is not None:
             row["composition"] = points.composition

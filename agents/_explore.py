@@ -1,6 +1,5 @@
 """The agent as a plan in the RunEngine."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +7,10 @@ import bluesky.plan_stubs as bps
 import bluesky.preprocessors as bpp
 from bluesky.utils import MsgGenerator, RunEngineControlException
 
-from ..analysis import InputError, Result, describe
+from ..analysis import describe
 from ._agent import Limits, SpreadAgent
 from ._campaign import Campaign, Decision
+from ._waiting import Frames
 
 if TYPE_CHECKING:
     from ..callbacks import LiveAnalysis
@@ -33,7 +33,7 @@ def explore_spread(
     watch: Callable[[Decision], None] | None = None,
     md: Mapping[str, Any] | None = None,
 ) -> MsgGenerator[str]:
-    """Measure where the agent says, until it holds `budget` points or, without one, settles.
+    """Measure where the agent says, until it holds `budget` points or, without one, is done.
 
     At each point `measure(readables)` runs. It may align the sample first, and must end by
     reading the detectors and motors that it is given. A point that fails, or has no result in
@@ -44,9 +44,8 @@ def explore_spread(
     agent.limit((yield from _limits(x_motor)), (yield from _limits(y_motor)))
     campaign = Campaign(agent, analysis, budget, batch, until_settled, watch)
     start = {"plan_name": "explore_spread", "detectors": [each.name for each in detectors]}
-    frames = _FrameCount()
+    frames = Frames(analysis)
 
-    @bpp.subs_decorator(frames)
     @bpp.stage_decorator([*detectors, *motors])
     @bpp.run_decorator(md=start | dict(md or {}) | campaign.metadata)
     def run() -> MsgGenerator:
@@ -56,10 +55,10 @@ def explore_spread(
             outcome = yield from _attempt(detectors, motors, agent.position(point), measure)
             if not outcome and frames.count == before:
                 outcome = "the plan for one point took no frame"
-            outcome = outcome or (yield from _result(analysis, frames.run, timeout))
-            campaign.report(frames.run, point, outcome)
+            outcome = outcome or (yield from frames.result(timeout))
+            campaign.report(frames.run, point, outcome or f"no result within {timeout:g} s")
 
-    return (yield from run())
+    return (yield from frames.watch(run()))
 
 
 def measure_point(
@@ -98,22 +97,6 @@ def _attempt(
     return ""
 
 
-def _result(analysis: "LiveAnalysis", run: str, timeout: float) -> MsgGenerator[Result | str]:
-    future, deadline = analysis.last_result(), time.monotonic() + timeout
-    yield from bps.checkpoint()  # A pause from here on need not measure again.
-    while not future.done():
-        if time.monotonic() > deadline:
-            return f"no result within {timeout:g} s"
-        yield from bps.sleep(0.002)
-        yield from bps.checkpoint()
-    if future.exception() or future.result().raw_uid != run:
-        raise InputError(
-            "the analysis has no result for this run's frame; subscribe it to the RunEngine, "
-            "and check that its profile finds the detector's data"
-        )
-    return future.result()
-
-
 def _limits(motor: Any) -> MsgGenerator[Limits]:
     if hasattr(motor, "limits"):
         return tuple(motor.limits)
@@ -121,19 +104,3 @@ def _limits(motor: Any) -> MsgGenerator[Limits]:
         low = yield from bps.rd(motor.low_limit_travel)
         return low, (yield from bps.rd(motor.high_limit_travel))
     return None
-
-
-class _FrameCount:
-    """Counts primary events, so that an earlier point's result is never taken for this one's."""
-
-    def __init__(self) -> None:
-        self.run, self.count = "", 0
-        self._primary = ""
-
-    def __call__(self, name: str, doc: Any) -> None:
-        if name == "start":
-            self.run = self.run or doc["uid"]
-        elif name == "descriptor" and (doc["run_start"], doc.get("name")) == (self.run, "primary"):
-            self._primary = doc["uid"]
-        elif name in ("event", "event_page"):
-            self.count += doc["descriptor"] == self._primary

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..analysis import InputError
-from ..storage.spreads import campaign_runs, read_measurements
+from ..storage.spreads import campaign_runs, read_measurements, read_values
 from ._agent import ID, SpreadAgent
 
 if TYPE_CHECKING:
@@ -26,12 +26,15 @@ def resume(agent: SpreadAgent, analysis: "LiveAnalysis", run: str | int = "lates
                 f"{len(agent.points)}; resume with the same table of points"
             )
         agent.campaign = each.start["raw"].get("campaign", agent.campaign)
-        for _, point, xy, curve, phases in read_measurements(each, agent.motors):
+        values = read_values(each, goal) if (goal := agent.settings.goal) else None
+        for frame, point, xy, curve, phases, _ in read_measurements(each, agent.motors):
             point = agent.point_at(*xy) if point is None else point
             if curve and point is not None:
-                outcomes.append({ID: point, "q": curve[0], "intensity": curve[1], "phases": phases})
+                outcome = {ID: point, "q": curve[0], "intensity": curve[1], "phases": phases}
+                outcomes.append(outcome | ({} if values is None else {goal: values[frame]}))
+                agent.growing.wavelength = each.settings(0).get("wavelength")
         if decided := len(each.table("decisions")):
-            regions = each.array("regions", range(decided - 1, decided), "decisions")[0]
-            agent.growing.numbering = regions.astype(int)
+            for regions in each.array("regions", range(max(decided - 100, 0), decided), "decisions"):
+                agent.growing.numbering.remember(regions.astype(int))
     agent.ingest(outcomes)
     return len(outcomes)

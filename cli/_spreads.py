@@ -32,3 +32,27 @@ Range = Annotated[
     typer.Option("--range", metavar="LOW HIGH", help="The part to use, in the spread's unit."),
 ]
 Run = Annotated[str, typer.Option(help="Which run of a store: a uid, scan_id or sample's name.")]
+Columns = Annotated[
+    str,
+    typer.Option(
+        help="The table's headings, if they cannot be guessed: x=plate_x,y=plate_y,scan=no,Co,V=van."
+    ),
+]
+Model = Annotated[
+    str | None,
+    typer.Option(help="A library of phases, such as inorganic. Regions are then phase fields."),
+]
+Elements = Annotated[
+    str, typer.Option(help="The film's elements, as Cr,Fe,V, beyond those of its composition.")
+]
+Substrate = Annotated[
+    str, typer.Option(help="The library's phases under the film; by default the usual are tried.")
+]
+Figure = Annotated[Path | None, typer.Option(help="Save the maps as .png, .svg, .pdf or .html.")]
+Table = Annotated[Path | None, typer.Option("--table", "--csv", help="Save a CSV, a row a point.")]
+
+
+def library_settings(model: str | None, elements: str, substrate: str) -> dict[str, object]:
+    """The settings that the options for a library stand for."""
+    lists = [[each.strip() for each in a.split(",") if each.strip()] for a in (elements, substrate)]
+    return {"model": model, "elements": tuple(lists[0]), "substrate": tuple(lists[1])}

@@ -1,12 +1,14 @@
 """`phasewatch explore`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ._output import AsJson, Unit, Wavelength, print_json, print_table, progress_bar
-from ._spreads import Measure, PointTable, Range, Regions, Run, Source, Window
+from ._spreads import Columns, Elements, Figure, Measure, Model, PointTable, Range, Regions, Run, Source, Substrate, Table, Window, library_settings
+
+_PROPERTY = "a column of the table, an array of the .npz, a result column, or FILE:COLUMN."
+_FOR_THE_PAGE = ("confidence", "names", "failures", "order", "values", "phase_ids", "phase_fractions", "phase_names")
 
 
 def command(
@@ -14,13 +16,28 @@ def command(
     points: PointTable = None,
     budget: Annotated[
         int | None,
-        typer.Option(min=1, help="How many points to measure; by default until the map settles."),
+        typer.Option(min=1, help="How many points to measure; by default until the agent is done."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Decides the first point.")] = 0,
+    maximise: Annotated[
+        str | None, typer.Option("--maximise", "--maximize", help=f"Seek the most of {_PROPERTY}")
+    ] = None,
+    minimise: Annotated[
+        str | None, typer.Option("--minimise", "--minimize", help="Seek the least of it.")
+    ] = None,
     regions: Regions = None,
     measure: Measure = None,
     window: Window = None,
     limits: Range = None,
+    model: Model = None,
+    elements: Elements = "",
+    substrate: Substrate = "",
+    figure: Figure = None,
+    table: Table = None,
+    columns: Columns = "",
+    profile: Annotated[
+        str, typer.Option(help="A TOML file or a ready profile, for its result columns.")
+    ] = "spread",
     store: Annotated[
         str | None, typer.Option(help="A folder or Tiled URL in which to keep the results.")
     ] = None,
@@ -31,12 +48,13 @@ def command(
 ) -> None:
     """Let the agent scan an archived spread, on simulated devices."""
     from ..analysis.regions import AgentSettings, fowlkes_mallows
-    from ..storage.spreads import read_spread
+    from ..storage.spreads import parse_columns, read_spread
+    from ..workflows.map import MapFiles
 
-    rows = []
+    files, rows = MapFiles(figure, table), []
     with progress_bar() as progress:
         spread = read_spread(
-            source, points, unit=unit, wavelength=wavelength, run=run, progress=progress
+            source, points, columns=parse_columns(columns), unit=unit, wavelength=wavelength, run=run, progress=progress
         )
         spread = spread.within(*limits) if limits else spread
         q_per_x = (spread.q[-1] - spread.q[0]) / (spread.x[-1] - spread.x[0])
@@ -46,7 +64,10 @@ def command(
                 "measure": measure,
                 "window": window and window * q_per_x,
                 "seed": seed,
+                "maximise": maximise,
+                "minimise": minimise,
             }
+            | library_settings(model, elements, substrate)
         )
 
         def watch(decision: dict[str, Any]) -> None:
@@ -56,7 +77,7 @@ def command(
                     {
                         key: value
                         for key, value in decision.items()
-                        if key not in ("confidence", "names")
+                        if key not in _FOR_THE_PAGE
                     }
                 )
                 return
@@ -66,7 +87,7 @@ def command(
                 decision["point"],
                 why,
                 decision["n_regions"],
-                f"{decision['mean_confidence']:.2f}",
+                f"{decision['value']:.6g}" if settings.goal else f"{decision['quality']:.2f}",
             ]
             if spread.labels is not None:
                 row.append(f"{fowlkes_mallows(spread.labels, decision['regions']):.2f}")
@@ -74,7 +95,15 @@ def command(
 
         from ..workflows.explore import explore
 
-        explore(spread, settings, budget, store=store, name=Path(source).stem, watch=watch)
-    if not as_json:
-        scored = [] if spread.labels is None else ["Fowlkes–Mallows"]
-        print_table(["step", "point", "why", "regions", "confidence", *scored], rows)
+        agent = explore(
+            spread, settings, budget, store=store, profile=profile, files=files, watch=watch
+        )
+    if as_json:
+        return
+    scored = [] if spread.labels is None else ["Fowlkes–Mallows"]
+    print_table(["step", "point", "why", "regions", settings.goal or "quality", *scored], rows)
+    if (best := agent.best_point()) is not None:
+        where = spread.points.describe([best])
+        print(f"The best is {agent.values[best]:.6g}, at point {best}: {where}.")
+    if budget is None:
+        print(f"It stopped because {agent.should_stop()[1] or 'it can hold no more points'}.")

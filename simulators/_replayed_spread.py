@@ -5,6 +5,7 @@ from typing import Any
 import bluesky.plan_stubs as bps
 import bluesky.preprocessors as bpp
 from bluesky.utils import MsgGenerator
+from ophyd.sim import SynSignal
 
 from ..analysis import Pattern
 from ..analysis.regions import Spread
@@ -14,9 +15,12 @@ from ._wafer import WaferSample
 
 
 class ReplayedSpread:
-    """A `stage`, and a `detector` that gives the recorded pattern of the point nearest the beam."""
+    """A `stage`, and a `detector` that gives the recorded pattern of the point nearest the beam.
 
-    def __init__(self, spread: Spread) -> None:
+    A `meter` reads that point's value of one of the spread's properties, if one is `metered`.
+    """
+
+    def __init__(self, spread: Spread, metered: str | None = None) -> None:
         q, stage = spread.q, XYStage()
         wafer = WaferSample(spread, lambda: (stage.x.position, stage.y.position))  # pyright: ignore
         self.xy = wafer.xy
@@ -29,6 +33,10 @@ class ReplayedSpread:
                 q, spread.intensity[wafer.point()].astype(float), None, spread.wavelength
             )
         )
+        self.meter = None
+        if metered is not None:
+            values = spread.properties[metered]
+            self.meter = SynSignal(lambda: float(values[wafer.point()]), name=metered)
 
     def scan(self, **metadata: Any) -> MsgGenerator[str]:
         """A plan that measures every point, in the recorded order."""

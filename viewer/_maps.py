@@ -1,15 +1,241 @@
-"""Phase maps, on the composition or on the wafer, and how they improved."""
+"""A spread's maps: its regions, each phase's amount and cell, peak widths and a property."""
 
-import itertools
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ._style import INK, MUTED, Spec, axis, colour, figure, text
+from ._planes import Plane, composition_plane, has_depth, wafer_plane
+from ._style import ALERT, GRID, INK, MUTED, SCALE, Spec, axis, colour, figure, palette, text
 
-_SYMBOLS = ("circle", "square", "diamond")  # for when the colours have run out
+if TYPE_CHECKING:
+    from ..analysis.regions import PhaseMap, Spread
+
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "hexagram")
 _MOST_NUMBERED = 80
+_UNITS = {"q_A^-1": "Å⁻¹", "q_nm^-1": "nm⁻¹", "2th_deg": "° 2θ"}
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """All that is drawn of a spread. Arrays have a row a point, and are NaN where unmeasured."""
+
+    regions: np.ndarray
+    """Negative where not mapped."""
+    confidence: np.ndarray | None = None
+    composition: np.ndarray | None = None
+    elements: Sequence[str] = ()
+    xy: np.ndarray | None = None
+    """Only positions that are real."""
+    xy_unit: str = "mm"
+    sample: str = ""
+    names: Mapping[int, str] = field(default_factory=dict)
+    """Each region's phases, joined by " + " with the most abundant first."""
+    order: Sequence[int] = ()
+    """The points that an agent has measured."""
+    next_point: int | None = None
+    chosen: int | None = None
+    best: int | None = None
+    failures: Mapping[int, str] = field(default_factory=dict)
+    fractions: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """By phase."""
+    strains: Mapping[str, np.ndarray] = field(default_factory=dict)
+    values: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Any other numbers, by a title with their unit."""
+    colours: Mapping[str, str] = field(default_factory=dict)
+    """By phase."""
+
+    @classmethod
+    def of(cls, spread: "Spread", found: "PhaseMap") -> "Maps":
+        """Gather what `map_spread` or an agent found."""
+        points, amounts = spread.points, found.amounts
+        phases = amounts.names if amounts else ()
+        unit = _UNITS.get(spread.unit or "", "the axis's unit")
+        return cls(
+            found.regions,
+            found.confidence,
+            composition=points.composition,
+            elements=points.elements,
+            xy=points.xy if points.surveyed else None,
+            sample=spread.name,
+            names=found.names,
+            failures=spread.failures,
+            fractions=dict(zip(phases, amounts.fractions.T, strict=True)) if amounts else {},
+            strains=dict(zip(phases, amounts.strain.T, strict=True)) if amounts else {},
+            values={} if found.widths is None else {f"Peak width ({unit})": found.widths},
+            colours=palette(phases),
+        )
+
+    def figures(self) -> dict[str, tuple[str, Spec]]:
+        """Return each map's title and figure, by a plain word."""
+        planes = {}
+        if self.composition is not None:
+            planes["composition"] = composition_plane(self.composition, self.elements)
+        if self.xy is not None:
+            planes["wafer"] = wafer_plane(self.xy, self.xy_unit)
+        if self.composition is not None and has_depth(self.composition):
+            planes["side"] = composition_plane(self.composition, self.elements, side=True)
+        titles = {"composition": "by composition", "wafer": "on the wafer", "side": "from the side"}
+        found = {key: (f"Regions {titles[key]}", self.regions_on(a)) for key, a in planes.items()}
+        plane = self.plane("auto")
+        for i, (title, values) in enumerate(self.values.items()):
+            if np.isfinite(values).any():
+                found[f"value{i}"] = title, self.values_on(plane, values, title)
+        for i, (name, fractions) in enumerate(self.fractions.items()):
+            scale = [[0, GRID], [1, self.colours[name]]]
+            shown = self.values_on(plane, 100 * fractions, "fraction (%)", scale, (0, 100))
+            found[f"phase{i}"] = f"Fraction of {name}", shown
+        for i, (name, strain) in enumerate(self.strains.items()):
+            if np.isfinite(strain).any():
+                shown = self.values_on(plane, 100 * strain, "expansion (%)")
+                found[f"cell{i}"] = f"Cell of {name}", shown
+        return found
+
+    def plane(self, kind: str) -> Plane:
+        """By "composition", on the "wafer", or by whichever hides no points: "auto"."""
+        if self.composition is not None and (
+            kind == "composition" or (kind == "auto" and (self.xy is None or len(self.elements) < 4))
+        ):
+            return composition_plane(self.composition, self.elements)
+        return wafer_plane(np.asarray(self.xy), self.xy_unit)
+
+    def regions_on(self, plane: Plane) -> Spec:
+        """Colour each point by its region, paler with less confidence."""
+        listed, rows = np.unique(self.regions, return_inverse=True)
+        ticks = {"tickvals": list(range(len(listed))), "ticktext": listed.astype(str).tolist()}
+        plane = _raised(plane, rows, axis("region", **ticks))
+        size, traces, taken = plane.marker_size, [], []
+        for region in listed.tolist():
+            members = np.flatnonzero(self.regions == region)
+            # A field has its main phase's colour, and a symbol that tells it from the others.
+            main = self.names.get(region, "").split(" + ")[0]
+            own = INK if self.colours and self.names else colour(region)
+            taken.append(MUTED if region < 0 else self.colours.get(main, own))
+            marker = {
+                "color": taken[-1],
+                "symbol": SYMBOLS[(taken.count(taken[-1]) - 1) % len(SYMBOLS)],
+                "size": size,
+                "opacity": _opacity(self._confidence[members]),
+                "line": {"width": 0},
+            }
+            traces.append(self._points(plane, members, name=self._label(region), marker=marker))
+        for sure in () if self.confidence is None else (0.9, 0.7, 0.4):
+            marker = {"color": MUTED, "size": 9, "opacity": float(_opacity(np.array(sure)))}
+            nowhere = {"type": "scatter", "mode": "markers", "x": [None], "y": [None]}
+            traces.append(nowhere | {"name": f"confidence {sure}", "marker": marker})
+        if len(self.order):
+            numbered = len(self.order) <= _MOST_NUMBERED
+            traces.append(
+                self._points(
+                    plane,
+                    np.asarray(self.order),
+                    name="measured, in order" if numbered else "measured",
+                    mode="markers+text" if numbered else "markers",
+                    text=[str(step) for step in range(1, len(self.order) + 1)],
+                    textposition="top center",
+                    textfont={"size": 9},
+                    marker={"color": INK, "size": min(4, size / 2)},
+                )
+            )
+        return self._figure(plane, traces)
+
+    def values_on(
+        self,
+        plane: Plane,
+        values: np.ndarray,
+        title: str,
+        scale: object = SCALE,
+        ends: tuple[float, float] | None = None,
+    ) -> Spec:
+        """Colour each point by a number. Those without one are small dots."""
+        known = np.isfinite(values)
+        low, high = ends or np.quantile(values[known], [0, 1] if known.sum() < 100 else [0.01, 0.99])
+        plane = _raised(plane, values, axis(text(title)))
+        marker = {
+            "color": values[known],
+            "colorscale": scale,
+            "cmin": float(low),
+            "cmax": float(high),
+            "colorbar": {"title": {"text": text(title), "side": "right"}, "thickness": 10, "len": 0.7},
+            "size": plane.marker_size,
+        }
+        shown = self._points(plane, np.flatnonzero(known), marker=marker, showlegend=False)
+        shown["hovertemplate"] = f"{text(title)} %{{marker.color:.4g}}<br>{shown['hovertemplate']}"
+        dots = {"color": MUTED, "size": 2}
+        blank = self._points(plane, np.flatnonzero(~known), marker=dots, showlegend=False)
+        spec = self._figure(plane, [blank, shown])
+        spec["layout"]["showlegend"] = False
+        return spec
+
+    @cached_property
+    def _confidence(self) -> np.ndarray:
+        return np.ones(len(self.regions)) if self.confidence is None else self.confidence
+
+    def _label(self, region: int) -> str:
+        if region < 0:
+            return "not mapped"
+        return f"{region}: {text(self.names[region])}" if region in self.names else f"region {region}"
+
+    @cached_property
+    def _descriptions(self) -> np.ndarray:
+        """What each point says of itself."""
+        steps = {point: step for step, point in enumerate(self.order, 1)}
+        found = []
+        for point, region in enumerate(self.regions.tolist()):
+            lines = [f"point {point}" + (f", measurement {steps[point]}" if point in steps else "")]
+            if self.composition is not None:
+                pairs = zip(self.elements, 100 * self.composition[point], strict=False)
+                lines.append(" ".join(f"{text(name)} {a:.1f}" for name, a in pairs) + " at.%")
+            if self.xy is not None:
+                lines.append("x {:g}, y {:g} {}".format(*self.xy[point], text(self.xy_unit)))
+            lines.append(f"{self._label(region)}, confidence {self._confidence[point]:.2f}")
+            lines += [f"{text(n)} {a[point]:.0%}" for n, a in self.fractions.items() if a[point] > 0]
+            lines += [text(self.failures[point][:120])] if point in self.failures else []
+            found.append("<br>".join(lines))
+        return np.array(found, object)
+
+    def _points(self, plane: Plane, rows: np.ndarray, **trace: object) -> Spec:
+        return {
+            "type": "scatter",
+            "mode": "markers",
+            "x": plane.places[rows, 0],
+            "y": plane.places[rows, 1],
+            "customdata": rows[:, None].tolist(),
+            "hovertext": self._descriptions[rows].tolist(),
+            "hovertemplate": "%{hovertext}<extra></extra>",
+            **trace,
+        }
+
+    def _figure(self, plane: Plane, traces: list[Spec]) -> Spec:
+        size = plane.marker_size
+        marks = {
+            "failed": (list(self.failures), "x-thin-open", ALERT, size),
+            "next": ([self.next_point], "star-open", INK, size + 9),
+            "best": ([self.best], "diamond-open", ALERT, size + 9),
+            "chosen": ([self.chosen], "circle-open", INK, size + 9),
+        }
+        for name, (rows, symbol, shade, across) in marks.items():
+            if rows and rows[0] is not None:
+                marker = {"symbol": symbol, "color": shade, "size": across, "line": {"width": 2}}
+                traces.append(self._points(plane, np.array(rows), name=name, marker=marker))
+        caption = {
+            "text": "<br>".join(filter(None, [text(self.sample), plane.note])),
+            **{"xref": "paper", "yref": "paper", "x": 0, "y": 1},
+            **{"xanchor": "left", "yanchor": "bottom", "align": "left", "showarrow": False},
+            "font": {"size": 11, "color": MUTED},
+        }
+        # Long names would leave no room for the map beside them.
+        long = max(map(len, self.names.values()), default=0) > 25
+        below = {"orientation": "h", "y": -0.18, "yanchor": "top"}
+        return figure(
+            [*plane.scales, *traces],
+            annotations=[caption] if caption["text"] else [],
+            legend=(below if long else {"y": 0.5}) | {"font": {"size": 10}, "itemsizing": "constant"},
+            margin={"l": 8, "r": 8, "t": 36 if plane.note else 20, "b": 8},
+            **plane.layout,
+        )
 
 
 def map_figure(
@@ -25,168 +251,19 @@ def map_figure(
     kind: Literal["auto", "composition", "wafer"] = "auto",
 ) -> Spec:
     """Colour each point by its region, paler with less confidence, and number those in `order`."""
-    if composition is not None and (
-        kind == "composition" or (kind == "auto" and (xy is None or len(elements) == 3))
-    ):
-        places, outline, layout = _composition_plane(np.asarray(composition, float), elements)
-    else:
-        places, outline = np.asarray(xy, float), []
-        layout = {
-            "xaxis": axis("x", constrain="domain"),
-            "yaxis": axis("y", scaleanchor="x", constrain="domain"),
-        }
-    sure = np.ones(len(regions)) if confidence is None else np.asarray(confidence, float)
-    size = float(np.clip(260 / np.sqrt(len(regions)), 2, 16))
-
-    def points(chosen: np.ndarray, **trace: object) -> Spec:
-        return {
-            "type": "scatter",
-            "mode": "markers",
-            "x": places[chosen, 0],
-            "y": places[chosen, 1],
-            **trace,
-        }
-
-    traces = outline
-    for region in np.unique(regions).tolist():
-        members = np.flatnonzero(regions == region)
-        name = (names or {}).get(region)
-        label = (
-            "not mapped"
-            if region < 0
-            else f"{region}: {text(name)}"
-            if name
-            else f"region {region}"
-        )
-        marker = {
-            "color": MUTED if region < 0 else colour(region),
-            "symbol": _SYMBOLS[max(region, 0) // 12 % 3],
-            "size": size,
-            "opacity": np.clip(1.5 * sure[members] - 0.4, 0.2, 1).round(2),
-            "line": {"width": 0},
-        }
-        hover = f"point %{{customdata[0]}}<br>{label}<br>confidence %{{customdata[1]:.2f}}"
-        hover += "<extra></extra>"
-        data = np.column_stack([members, sure[members].round(3)]).tolist()
-        traces.append(
-            points(members, name=label, marker=marker, customdata=data, hovertemplate=hover)
-        )
-    if len(order):
-        traces.append(
-            points(
-                np.asarray(order),
-                name="measured, in order",
-                mode="markers+text" if len(order) <= _MOST_NUMBERED else "markers",
-                text=[str(step) for step in range(1, len(order) + 1)],
-                textposition="top center",
-                textfont={"size": 9},
-                marker={"color": INK, "size": min(5, size)},
-                customdata=[[int(point)] for point in order],
-                hovertemplate="point %{customdata[0]}, measurement %{text}<extra></extra>",
-            )
-        )
-    if next_point is not None:
-        ring = {"symbol": "star-open", "color": INK, "size": size + 9, "line": {"width": 2}}
-        traces.append(points(np.array([next_point]), name="next", marker=ring, hoverinfo="name"))
-    return figure(traces, **layout)
-
-
-def exploration_figure(final: Spec, taken: Spec, scores: Mapping[str, Sequence[float]]) -> Spec:
-    """Set two of `map_figure`'s maps beside each method's score after each measurement."""
-    lines = [
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "name": text(name),
-            "x": np.arange(1, len(curve) + 1),
-            "y": np.asarray(curve),
-            "line": {"color": MUTED if index else INK, "dash": "dash" if index else "solid"},
-        }
-        for index, (name, curve) in enumerate(scores.items())
-    ]
-    learning = figure(
-        lines,
-        xaxis=axis("points measured"),
-        yaxis=axis("Fowlkes–Mallows score", range=[0, 1.02], domain=[0.2, 0.85]),
+    maps = Maps(
+        regions, confidence, composition, elements, xy, names=names or {}, order=order, next_point=next_point
     )
-    panels = {
-        "Phase map": final,
-        "Points in the order taken": taken,
-        "Agreement with the truth": learning,
-    }
-    traces, layout, titles = [], {}, []
-    for index, (title, panel) in enumerate(panels.items()):
-        n, domain = str(index + 1) if index else "", [index * 0.35, index * 0.35 + 0.3]
-        listed = {trace.get("name") for trace in traces}
-        for trace in map(_smaller, panel["data"]):
-            repeated = {"showlegend": False} if trace.get("name") in listed else {}
-            traces.append(
-                trace
-                | repeated
-                | {"xaxis": f"x{n}", "yaxis": f"y{n}", "legendgroup": trace.get("name")}
-            )
-        across, up = panel["layout"]["xaxis"], panel["layout"]["yaxis"]
-        layout[f"xaxis{n}"] = across | {"domain": domain, "anchor": f"y{n}"}
-        layout[f"yaxis{n}"] = (
-            up | {"anchor": f"x{n}"} | ({"scaleanchor": f"x{n}"} if "scaleanchor" in up else {})
-        )
-        place = {
-            "xref": "paper",
-            "yref": "paper",
-            "x": np.mean(domain),
-            "y": 0.9,
-            "xanchor": "center",
-            "yanchor": "bottom",
-        }
-        titles.append({"text": f"<b>{title}</b>", "showarrow": False, **place})
-    return figure(
-        traces, annotations=titles, legend={"orientation": "h", "y": 0.05}, height=520, **layout
-    )
+    return maps.regions_on(maps.plane(kind))
 
 
-def _smaller(trace: Spec) -> Spec:
-    marker = trace.get("marker")
-    return trace | {"marker": marker | {"size": 0.75 * marker["size"]}} if marker else trace
+def _opacity(confidence: np.ndarray) -> np.ndarray:
+    return np.clip(1.5 * confidence.astype(float) - 0.4, 0.2, 1).round(2)
 
 
-def _composition_plane(
-    fractions: np.ndarray, elements: Sequence[str]
-) -> tuple[np.ndarray, list[Spec], Spec]:
-    """Put the elements at a polygon's corners, which for three is the ternary diagram."""
-    count = fractions.shape[1]
-    labels = [text(name) for name in elements] or [""] * count
-    if count < 3:
-        layout = {"xaxis": axis(f"fraction of {labels[-1]}"), "yaxis": axis(visible=False)}
-        return np.column_stack([fractions[:, -1], np.zeros(len(fractions))]), [], layout
-    angles = np.pi * (2 * np.arange(count) / count - 1 / 2 - 1 / count)
-    corners = np.column_stack([np.cos(angles), np.sin(angles)])
-    gap, grid = np.full(2, np.nan), []
-    if count == 3:  # a line every 20 atomic percent
-        for (a, b, c), share in itertools.product(
-            map(corners.__getitem__, ([0, 1, 2], [1, 2, 0], [2, 0, 1])), (0.2, 0.4, 0.6, 0.8)
-        ):
-            grid += [share * a + (1 - share) * b, share * a + (1 - share) * c, gap]
-
-    def decoration(xy: np.ndarray, **trace: object) -> Spec:
-        return {
-            "type": "scatter",
-            "x": xy[:, 0],
-            "y": xy[:, 1],
-            "hoverinfo": "skip",
-            "showlegend": False,
-            **trace,
-        }
-
-    outline = [
-        decoration(
-            np.array(grid).reshape(-1, 2), mode="lines", line={"color": "#DDE2E7", "width": 1}
-        ),
-        decoration(
-            np.vstack([corners, corners[:1]]), mode="lines", line={"color": MUTED, "width": 1}
-        ),
-        decoration(
-            1.12 * corners, mode="text", text=labels, textfont={"size": 14}, cliponaxis=False
-        ),
-    ]
-    layout = {"xaxis": axis(visible=False), "yaxis": axis(visible=False, scaleanchor="x")}
-    return fractions @ corners, outline, layout
+def _raised(plane: Plane, heights: np.ndarray, upright: Spec) -> Plane:
+    """Two elements need only one axis, so the other shows what is mapped."""
+    if plane.places.shape[1] == 2:
+        return plane
+    places = np.column_stack([plane.places, heights])
+    return replace(plane, places=places, layout=plane.layout | {"yaxis": upright}, size=8.0)

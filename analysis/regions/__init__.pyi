@@ -16,3 +16,4 @@ from ._settings import Measure as Measure
 from ._spread import MAX_POINTS as MAX_POINTS
 from ._spread import Points as Points
 from ._spread import Spread as Spread
+from .amounts._result import Amounts as Amounts

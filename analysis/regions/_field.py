@@ -23,9 +23,15 @@ SHORTLIST = 400
 
 
 class Field:
-    """A Gaussian process over the regions' memberships."""
+    """A Gaussian process over the regions' memberships, with further log `odds` for each region."""
 
-    def __init__(self, space: np.ndarray, measured: np.ndarray, memberships: np.ndarray) -> None:
+    def __init__(
+        self,
+        space: np.ndarray,
+        measured: np.ndarray,
+        memberships: np.ndarray,
+        odds: np.ndarray | None = None,
+    ) -> None:
         self._space = space
         # More points resolve finer borders.
         self._length = LENGTH * min(1, DENSE / max(len(measured), 1)) ** 0.25
@@ -36,13 +42,19 @@ class Field:
         self._variance = np.maximum(1 - np.einsum("ij,ij->j", self._basis, self._basis), 1e-4)
         deviation = np.sqrt(self._variance)
         loads = solve_triangular(factor, memberships.astype(np.float32), lower=True)
-        self.probabilities = softmax(self._basis.T @ loads * SHARPNESS / deviation[:, None], axis=1)
+        nearness = self._basis.T @ loads * SHARPNESS / deviation[:, None]
+        self.probabilities = softmax(nearness if odds is None else odds + nearness / 4, axis=1)
         """Points × regions."""
         self.probabilities[measured] = memberships
         self.surveying = len(measured) < SURVEY
         border = 1 - self.probabilities.max(axis=1)
         self._doubt = deviation if self.surveying else border + CURIOSITY * deviation
         self._doubt[measured] = 0
+
+    @property
+    def distance(self) -> np.ndarray:
+        """For each point, from about 0 at a measurement to 1 far from any."""
+        return self._variance
 
     def gains(self, candidates: np.ndarray) -> np.ndarray:
         """Return the doubt that measuring each candidate would remove, as a share of the points."""

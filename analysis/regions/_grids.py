@@ -35,3 +35,23 @@ def midpoints(edges: np.ndarray) -> np.ndarray:
 def evenly_chosen(count: int, most: int) -> np.ndarray:
     """Return at most `most` indices, spread over `count`."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def farthest_first(space: np.ndarray, most: int) -> np.ndarray:
+    """Choose at most `most` rows that cover the others evenly, each the farthest from those before."""
+    if len(space) <= most:
+        return np.arange(len(space))
+    chosen, gaps = [0], np.full(len(space), np.inf)
+    while len(chosen) < most:
+        gaps = np.minimum(gaps, ((space - space[chosen[-1]]) ** 2).sum(axis=1))
+        gaps[chosen[-1]] = -1
+        chosen.append(int(gaps.argmax()))
+    return np.sort(chosen)
+
+
+def compact_blocks(space: np.ndarray, most: int) -> list[np.ndarray]:
+    """Halve the rows along their longest extent until no part has over `most`."""
+    if len(space) <= most:
+        return [np.arange(len(space))]
+    halves = np.array_split(np.argsort(space[:, np.ptp(space, axis=0).argmax()], kind="stable"), 2)
+    return [half[block] for half in halves for block in compact_blocks(space[half], most)]

@@ -1,7 +1,8 @@
 """A map that grows by one measurement at a time, and knows where to look next."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,12 +11,18 @@ from .._errors import InputError
 from ._field import SHORTLIST, Field
 from ._likeness import Likeness
 from ._merging import Neighbourhood
-from ._phase_map import PhaseMap, lasting_numbers
+from ._phase_map import Numbering, PhaseMap
 from ._settings import MapSettings
 from ._spread import Points
+from ._weighing import Weighing
+from .amounts._fields import Fields
+from .amounts._tracing import field_odds
+
+if TYPE_CHECKING:
+    from ._property import Forecast
 
 MAX_MEASURED = 3000
-LESSONS = (1, 2, 4, 6, 9, 13, 18, 25, 40, 60, 90, 140, 220)
+LESSONS = (1, 2, 4, 6, 9, 13, 18, 25, 40, 50, 60, 75, 100, 140, 220)
 """The numbers of patterns at which widths and windows are learnt anew. In between, a
 measurement adds one row to the matrix."""
 
@@ -37,16 +44,20 @@ class GrowingMap:
         self.settings = settings
         self.measured: list[int] = []
         """In the order taken."""
-        self.numbering = np.full(len(points), -1)
-        """The regions whose numbers the next map keeps."""
+        self.numbering = Numbering()
+        self.stability = 0.0
+        """How well the regions agree with those that other points might have given, from 0 to 1."""
+        self.wavelength: float | None = None
+        """Å. A library's phases need it to be drawn as a laboratory's tube shows them."""
+        self._weighing = Weighing(points, settings)
         self._space = points.coordinates()
         self._q = np.empty(0)
         self._patterns: list[np.ndarray] = []
         self._lesson = 0
         self._features = self._matrix = np.empty((0, 0), np.float32)
-        self._memberships = np.empty((0, 1))
-        self._map: PhaseMap | None = PhaseMap(self.numbering, np.zeros(len(points)), {})
-        self._field: Field | None = None
+        self._map: PhaseMap | None = PhaseMap(np.full(len(points), -1), np.zeros(len(points)), {})
+        self._field = Field(self._space, np.empty(0, int), np.empty((0, 1)))
+        self._labels = np.empty(0, int)
 
     def add(self, point: int, q: np.ndarray, intensity: np.ndarray) -> None:
         """Take a point's pattern, in place of any earlier one. The first sets the grid."""
@@ -64,7 +75,7 @@ class GrowingMap:
         else:
             self.measured.append(point)
             self._patterns.append(np.asarray(intensity, np.float32))
-        self._map = self._field = None
+        self._map = None
 
     def compare(self) -> None:
         """Bring the matrix up to date with the patterns added, which a map would otherwise do."""
@@ -72,10 +83,9 @@ class GrowingMap:
             return
         lesson = max(size for size in LESSONS if size <= len(self.measured))
         if lesson != self._lesson:
-            space = self._space[self.measured[:lesson]]
-            self._likeness = Likeness(
-                self._q, np.array(self._patterns[:lesson]), space, self.settings
-            )
+            points, patterns = np.array(self.measured[:lesson]), np.array(self._patterns[:lesson])
+            self._likeness = Likeness(self._q, patterns, self._space[points], self.settings, self._areas(points))
+            self._weighing.learn(self._likeness, patterns, points, self.wavelength)
             self._features = self._likeness.features(np.array(self._patterns))
             self._matrix = self._likeness.matrix(self._features, None)
             self._lesson = lesson
@@ -106,8 +116,7 @@ class GrowingMap:
         regions = self.current().regions
         if not self.measured and not promised:
             return Choice(int(rng.choice(open_points)), "first point, chosen at random")
-        field = self._extend() if self._field is None else self._field
-        field = field.expecting(promised)
+        field = self._field.expecting(promised)
         if len(open_points) > SHORTLIST:
             promise = (field.promise() / cost)[open_points]
             best = np.argsort(-promise, kind="stable")[: SHORTLIST // 2]
@@ -126,30 +135,51 @@ class GrowingMap:
             reason = f"border of regions {first} and {second}"
         return Choice(point, reason, float(gains[best]))
 
-    def _extend(self) -> Field:
-        return Field(self._space, np.array(self.measured, int), self._memberships)
+    def forecast(self, values: Mapping[int, float], points: np.ndarray) -> "Forecast":
+        """Model a property from its `values` at measured points, and foresee it at `points`."""
+        from ._property import PropertyModel
+
+        self.current()
+        known = list(values)
+        model = PropertyModel(
+            self._space[known], self._labels[known], np.array(list(values.values()))
+        )
+        field = self._field
+        return model.forecast(
+            self._space[points], field.probabilities[points], field.distance[points]
+        )
+
+    def _areas(self, points: np.ndarray) -> np.ndarray:
+        """Borders are measured most. Weighing points by area keeps them from becoming regions."""
+        nearest = KDTree(self._space[points]).query(self._space)[1]
+        return np.bincount(nearest, minlength=len(points)).clip(1)
 
     def _redraw(self) -> PhaseMap:
         self.compare()
-        measured = np.array(self.measured)
-        # Borders are measured most. Weighing points by their area keeps them from becoming regions.
-        nearest = KDTree(self._space[measured]).query(self._space)[1]
-        areas = np.bincount(nearest, minlength=len(measured)).clip(1)
-        groups = Neighbourhood(self._matrix, self._space[measured], areas, self._likeness.gradual)
-        labels = groups.group(self.settings.regions, self._likeness.drifting)
-        self._memberships = groups.memberships(labels)
-        self._field = self._extend()
-        everywhere = self._field.probabilities.argmax(axis=1)
+        measured, space = np.array(self.measured), self._space[self.measured]
+        areas = self._areas(measured)
+        groups = Neighbourhood(self._matrix, space, areas)
+        labels, self.stability = groups.consensus(self.settings.regions, self._likeness.drifting)
+        amounts = self._weighing.amounts(self._patterns, measured)
+        if amounts and amounts.names:
+            fields = Fields(amounts, space, labels, self.settings.regions)
+            labels, typical, names = fields.labels, fields.typical(), fields.names()
+            self.stability = 1.0
+            odds = field_odds(self._space, measured, amounts.fractions, labels)
+            self._field = Field(self._space, measured, np.eye(len(names))[labels], odds)
+        else:
+            typical, names = groups.medoids(labels), []
+            self._field = Field(self._space, measured, groups.memberships(labels))
+        self._labels = everywhere = self._field.probabilities.argmax(axis=1)
         everywhere[measured] = labels
-        self._numbers = lasting_numbers(everywhere, self.numbering)
-        self.numbering = self._numbers[everywhere]
-        typical = zip(
-            self._numbers.tolist(), measured[groups.medoids(labels)].tolist(), strict=True
-        )
+        self._numbers = self.numbering.numbers(everywhere)
+        numbers = self._numbers.tolist()
         return PhaseMap(
-            self.numbering,
-            self._field.confidence(everywhere),
-            dict(sorted(typical)),
-            self._likeness.measure,
-            self._likeness.window if self._likeness.measure == "nc-dtw" else None,
+            regions=self._numbers[everywhere],
+            confidence=self._field.confidence(everywhere),
+            typical=dict(sorted(zip(numbers, measured[typical].tolist(), strict=True))),
+            measure=self._likeness.measure,
+            window=self._likeness.window if self._likeness.measure == "nc-dtw" else None,
+            names=dict(sorted(zip(numbers, names, strict=False))),
+            amounts=amounts and amounts.tidied().placed(measured, len(everywhere)),
         )

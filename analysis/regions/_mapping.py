@@ -7,14 +7,16 @@ from scipy.spatial import KDTree
 
 from .._errors import InputError
 from .._progress import OnProgress, ignore_progress
-from ._grids import fill_gaps
+from ._grids import farthest_first, fill_gaps
 from ._likeness import Likeness
 from ._measures import dissimilarity_matrix, estimate_window
 from ._merging import Neighbourhood
 from ._paper import group_patterns, instability
-from ._phase_map import PhaseMap, lasting_numbers
+from ._phase_map import Numbering, PhaseMap
 from ._settings import Linkage, MapSettings
 from ._spread import Spread
+from .amounts._components import Components, explains
+from .amounts._fields import Fields
 
 LANDMARKS = 1200
 """Past this many points the rest follow these, so that time grows only as the points do."""
@@ -28,7 +30,11 @@ def map_spread(
     linkage: Linkage | None = None,
     progress: OnProgress = ignore_progress,
 ) -> PhaseMap:
-    """Group a spread's points into regions, by their patterns and their compositions.
+    """Find what each point is made of, and group the points into regions.
+
+    With a `model` in the settings the amounts are of its phases, and the regions are phase fields.
+    Without one they are of components, and the regions are groups of like patterns, or the
+    components' fields where those mix gradually.
 
     With a `linkage`, do as Iwasaki et al. instead: group the patterns as they are, without the
     compositions, and choose the number of regions by bootstrap instability.
@@ -38,6 +44,8 @@ def map_spread(
         raise InputError(
             f"{usable.sum()} points with a pattern cannot make {settings.regions or 1} regions"
         )
+    if linkage and settings.model:
+        raise InputError("a linkage groups the raw patterns and uses no model; leave one out")
     measured, space = np.flatnonzero(usable), spread.points.coordinates()
     part = spread if usable.all() else spread.take(measured)
     if linkage is None:
@@ -47,12 +55,16 @@ def map_spread(
     # A point without a pattern takes its nearest neighbour's region, with no confidence.
     source = np.asarray(KDTree(space[measured]).query(space)[1])
     source[measured] = np.arange(len(measured))
-    numbers = lasting_numbers(found.regions, np.array([-1]))
+    numbers = Numbering().numbers(found.regions).tolist()
+    widths = None if found.widths is None else np.where(usable, found.widths[source], np.nan)
     return replace(
         found,
-        regions=numbers[found.regions[source]],
+        regions=np.array(numbers)[found.regions[source]],
         confidence=found.confidence[source] * usable,
-        typical=dict(sorted((int(numbers[k]), int(measured[i])) for k, i in found.typical.items())),
+        typical=dict(sorted((numbers[k], int(measured[i])) for k, i in found.typical.items())),
+        names=dict(sorted((numbers[k], name) for k, name in found.names.items())),
+        amounts=found.amounts and found.amounts.placed(measured, len(space)),
+        widths=widths,
     )
 
 
@@ -60,35 +72,52 @@ def _smooth_map(
     spread: Spread, space: np.ndarray, settings: MapSettings, progress: OnProgress
 ) -> PhaseMap:
     progress("Mapping", 0, 3)
-    q, slope = spread.shift_axis()
+    axis, slope = spread.shift_axis()
+    chemistry = None
+    if settings.model is not None:
+        from .amounts._phases import Chemistry
+
+        axis, slope = spread.q, float(np.ptp(spread.q) / np.ptp(spread.x))
+        chemistry = Chemistry(spread.points, settings)
     if settings.window is not None:
         settings = settings.model_copy(update={"window": settings.window * slope})
-    likeness = Likeness(q, spread.intensity, space, settings)
+    likeness = Likeness(axis, spread.intensity, space, settings)
     features = likeness.features(spread.intensity)
     progress("Mapping", 1, 3)
-    marks = _landmarks(space)
+    marks = farthest_first(space, LANDMARKS)
     matrix = likeness.matrix(features[marks], None)
     progress("Mapping", 2, 3)
-    groups = Neighbourhood(matrix, space[marks], gradual=likeness.gradual)
+    groups = Neighbourhood(matrix, space[marks])
     labels = groups.group(settings.regions, likeness.drifting)
-    confidence = groups.confidence(labels)
     leader = _leaders(features, space, marks)
     progress("Mapping", 3, 3)
-    typical = dict(enumerate(marks[groups.medoids(labels)].tolist()))
-    window = likeness.window / slope if likeness.measure == "nc-dtw" else None
-    return PhaseMap(labels[leader], confidence[leader], typical, likeness.measure, window)
 
-
-def _landmarks(space: np.ndarray) -> np.ndarray:
-    """Choose points that cover the spread evenly, each the farthest from those before it."""
-    if len(space) <= LANDMARKS:
-        return np.arange(len(space))
-    chosen, gaps = [0], np.full(len(space), np.inf)
-    while len(chosen) < LANDMARKS:
-        gaps = np.minimum(gaps, ((space - space[chosen[-1]]) ** 2).sum(axis=1))
-        gaps[chosen[-1]] = -1
-        chosen.append(int(gaps.argmax()))
-    return np.sort(chosen)
+    most = spread.points.most_phases
+    if chemistry:
+        finder = chemistry.finder(likeness.peaks, spread.wavelength, space, most)
+        amounts = finder.learn(spread.intensity, np.arange(len(space)), progress)
+    else:
+        amounts = Components(likeness.peaks, spread.intensity, space, most)(spread.intensity, space)
+    widths, places = likeness.peaks.widths(spread.intensity)
+    found = PhaseMap(
+        regions=labels[leader],
+        confidence=groups.confidence(labels)[leader],
+        typical=dict(enumerate(marks[groups.medoids(labels)].tolist())),
+        measure=likeness.measure,
+        window=likeness.window / slope if likeness.measure == "nc-dtw" else None,
+        amounts=amounts.tidied(),
+        widths=widths * np.interp(places, axis, np.gradient(spread.x, axis)),
+    )
+    if chemistry or (likeness.mixing and explains(amounts)):
+        fields = Fields(amounts, space, found.regions, settings.regions)
+        return replace(
+            found,
+            regions=fields.labels,
+            confidence=fields.confidence(),
+            typical=dict(enumerate(fields.typical().tolist())),
+            names=dict(enumerate(fields.names())),
+        )
+    return found
 
 
 def _leaders(features: np.ndarray, space: np.ndarray, marks: np.ndarray) -> np.ndarray:

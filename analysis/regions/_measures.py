@@ -53,7 +53,7 @@ def estimate_window(
     if (x > 0).sum() < 8:
         raise InputError("a window can be estimated only from 8 or more positive x; give one")
     peaks = PeakFilter(x, rows)
-    drift = estimate_drift(peaks.features(peaks(rows), False), peaks.strain_step, space)
+    drift = estimate_drift(peaks.features(peaks(rows)), peaks.strain_step, space)
     return (drift + 1) * peaks.strain_step * peaks.centre, peaks.centre
 
 

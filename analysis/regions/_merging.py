@@ -1,5 +1,6 @@
 """Group measured points into regions, by their patterns and by who their neighbours are."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial import KDTree
 from ._tree import Tree, grow_tree
 
 NEIGHBOURS = 6
-SHARP, GRADUAL = (0.8, 0.15), (0.55, 0.25)
+POWERS = (0.8, 0.15)
 """The tree's powers. Ward's would rather halve a large gradient than keep a small region."""
 DISTINCT_COST = 0.02
 """What a merge must cost to be a border, over the root of the spread's scatter."""
@@ -22,6 +23,7 @@ MAX_REGIONS = 24
 SOFTNESS = 4.0
 """In units of the scatter. Soft memberships place a border between two measured points."""
 CERTAIN = 0.2
+OPINIONS = 20
 
 
 class Neighbourhood:
@@ -32,10 +34,8 @@ class Neighbourhood:
         matrix: np.ndarray,
         space: np.ndarray,
         weights: np.ndarray | None = None,
-        gradual: bool = False,
     ) -> None:
         count = len(matrix)
-        self._gradual = gradual
         self.matrix = np.asarray(matrix, float)
         self.weights = np.full(count, 1 / count) if weights is None else weights / weights.sum()
         nearest = KDTree(space).query(space, min(NEIGHBOURS + 1, count))[1]
@@ -46,25 +46,50 @@ class Neighbourhood:
 
     @cached_property
     def _tree(self) -> Tree:
-        powers = GRADUAL if self._gradual else SHARP
-        return grow_tree(self.matrix, self._touching, self.weights, powers)
+        return grow_tree(self.matrix, self._touching, self.weights, POWERS)
+
+    def cut(self, regions: int) -> np.ndarray:
+        """Return each point's region, from 0, as the merges alone make them."""
+        return self._tree.cut(regions)
 
     def group(self, regions: int | None, drifting: bool) -> np.ndarray:
         """Return each point's region, from 0, making as many as stand out if not told."""
-        labels = self._tree.cut(regions) if regions else self._tree.without(self._borders(drifting))
-        # In a gradient, moving points to the nearest mean drags a border away from its place.
-        return labels if self._gradual else self._refine(labels)
+        labels = self.cut(regions) if regions else self._tree.without(self._borders(drifting))
+        return self._refine(labels)
+
+    def consensus(self, regions: int | None, drifting: bool) -> tuple[np.ndarray, float]:
+        """Group again as if other points had been taken, by giving them random weights.
+
+        Returns the grouping that agrees best with the others, and that agreement, from 0 to 1.
+        """
+        count = len(self.weights)
+        # By column, so that a further point leaves the others' weights as they were.
+        draws = np.random.default_rng(0).gamma(1.5, size=(count, OPINIONS)).T
+        draws[0] = 1
+        opinions = []
+        for weights in draws[: max(5, 1_000_000 // count**2)] * self.weights:
+            other = copy(self)
+            other.weights = weights / weights.sum()
+            vars(other).pop("_tree", None)
+            opinions.append(other.group(regions, drifting))
+        members = np.hstack([np.eye(each.max() + 1)[each] for each in opinions])
+        owners = np.eye(len(opinions)).repeat([each.max() + 1 for each in opinions], axis=0)
+        shared = (members.T * self.weights) @ members
+        pairs = owners.T @ shared**2 @ owners
+        scores = (pairs / np.sqrt(np.outer(np.diag(pairs), np.diag(pairs)))).mean(axis=1)
+        best = opinions[scores.argmax()]
+        # Each region of each opinion votes for those of the best that it overlaps.
+        votes = members @ (shared / np.diag(shared)[:, None])[:, owners[:, scores.argmax()] > 0]
+        voted = votes.argmax(axis=1)
+        return voted if len(np.unique(voted)) > best.max() else best, float(scores.max())
 
     def _borders(self, drifting: bool) -> np.ndarray:
         """Which merges join what should stay apart."""
         _, cost, apart, abrupt, fewest = self._tree
         least = DISTINCT_COST * np.sqrt(max(self.weights @ self.matrix @ self.weights, 0.04))
-        if self._gradual:  # Sizes are fractions, so their lower power raises every cost.
-            borders = cost > 2 * least
-        else:
-            clear = (apart > DRIFT_APART) & (abrupt > ABRUPT) if drifting else apart > LEAST_APART
-            far = apart > FAR_APART
-            borders = ((cost > least) & (clear | far)) | (far & (fewest >= FEWEST))
+        clear = (apart > DRIFT_APART) & (abrupt > ABRUPT) if drifting else apart > LEAST_APART
+        far = apart > FAR_APART
+        borders = ((cost > least) & (clear | far)) | (far & (fewest >= FEWEST))
         borders[np.flatnonzero(borders)[: 1 - MAX_REGIONS]] = False
         return borders
 
@@ -98,14 +123,14 @@ class Neighbourhood:
         """Return the greatest mean silhouette among maps of 2 to 11 regions."""
         scores, points = [0.0], np.arange(len(self.matrix))
         for labels in map(self._tree.cut, range(2, min(12, len(points)))):
-            sizes = np.bincount(labels)
-            summed = self.matrix @ np.eye(len(sizes))[labels]
-            own = summed[points, labels] / np.maximum(sizes[labels] - 1, 1)
+            sizes = np.bincount(labels, self.weights)
+            summed = self.matrix @ (np.eye(len(sizes))[labels] * self.weights[:, None])
+            fellows = sizes[labels] - self.weights
+            own = summed[points, labels] / np.maximum(fellows, 1e-12)
             summed[points, labels] = np.inf
             other = (summed / sizes).min(axis=1)
-            scores.append(
-                np.mean((sizes[labels] > 1) * (other - own) / (np.maximum(own, other) + 1e-12))
-            )
+            widths = (fellows > 1e-12) * (other - own) / (np.maximum(own, other) + 1e-12)
+            scores.append(self.weights @ widths)
         return float(max(scores))
 
     def _misfits(self, labels: np.ndarray) -> np.ndarray:

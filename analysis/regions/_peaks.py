@@ -11,8 +11,6 @@ from ._grids import evenly_chosen, fill_gaps, midpoints, rebin
 SAMPLES_A_PEAK = 4
 MAX_SAMPLES = 2000
 BACKGROUND_WIDTHS = 20
-FAINT_KNEE = 1.2
-"""Peaks over this many times the noise count nearly alike, when minority phases matter."""
 
 
 class PeakFilter:
@@ -36,35 +34,80 @@ class PeakFilter:
         self._width = samples * step / (self._edges[1] - self._edges[0])
         span = np.log(q[-1] / q[0])
         count = np.clip(span * self.centre / (samples * step) * SAMPLES_A_PEAK, 8, MAX_SAMPLES)
-        self._log_edges = np.geomspace(q[0], q[-1], int(count) + 1)
+        self._log_samples = int(count)
         self.strain_step = float(span / int(count))
         """The relative change of Q from one sample to the next."""
 
         binned = rebin(q, examples, self._edges)
         self._noise_shape = _noise_shape(binned, self._reach())
         self._substrate = _substrate_peaks(*self._above_background(binned), self._width)
-        self._strong_knee = max(30.0, 0.2 * float(np.median(self(intensities[:128]).max(axis=1))))
+        self._knee = max(30.0, 0.2 * float(np.median(self(intensities[:128]).max(axis=1))))
 
     def __call__(self, intensities: np.ndarray) -> np.ndarray:
         """Return each pattern's signal-to-noise ratio."""
-        binned = rebin(self._q, fill_gaps(self._q, intensities[:, self._used]), self._edges)
-        peaks, noise = self._above_background(binned)
-        for index, shape in self._substrate:
-            substrate = peaks[:, index, None] * shape
-            peaks, noise = peaks - substrate, np.hypot(noise, 0.5 * substrate)
-        return rebin(midpoints(self._edges), peaks / noise, self._log_edges).astype(np.float32)
+        peaks, noise = self.heights(intensities)
+        return self.in_log_q(peaks / noise)
 
-    def features(self, ratios: np.ndarray, faint: bool) -> np.ndarray:
-        """Compress signal-to-noise ratios to unit vectors, strongly if `faint` peaks matter.
+    @property
+    def q(self) -> np.ndarray:
+        """The even grid of `heights`."""
+        return midpoints(self._edges)
+
+    @property
+    def fwhm(self) -> float:
+        """The full width of a typical peak, in the unit of the axis."""
+        return float(self._width * (self._edges[1] - self._edges[0]))
+
+    @property
+    def still_peaks(self) -> np.ndarray:
+        """The shape, on `q`, of each peak that every pattern has in the same place."""
+        return np.array([shape for _, shape in self._substrate]).reshape(-1, len(self.q))
+
+    def heights(
+        self, intensities: np.ndarray, substrate: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the peaks above the background, perhaps with the `substrate`'s, and the noise."""
+        peaks, noise = self._above_background(self._binned(intensities))
+        for index, shape in [] if substrate else self._substrate:
+            still = peaks[:, index, None] * shape
+            peaks, noise = peaks - still, np.hypot(noise, 0.5 * still)
+        return peaks, noise
+
+    def in_log_q(self, rows: np.ndarray, finer: int = 1) -> np.ndarray:
+        """Move rows from `q` to the grid that is even in log Q, or to one so many times `finer`."""
+        edges = np.geomspace(self._q[0], self._q[-1], finer * self._log_samples + 1)
+        return rebin(self.q, rows, edges).astype(np.float32)
+
+    def widths(self, intensities: np.ndarray) -> np.ndarray:
+        """Return a row of the main peaks' full widths at half height, and one of their places.
+
+        Both are NaN without a peak. No background is taken away, since a glass's halo would go too.
+        """
+        binned = self._binned(intensities)
+        noise = _noise(binned)
+        if self._width >= 4:
+            binned = _without_spikes(binned, noise * self._noise_shape)
+        film = fill_gaps(self.q, np.where((self.still_peaks > 0.02).any(axis=0), np.nan, binned))
+        # Where one phase covers the wafer, its peaks stay put as a substrate's do.
+        for rows in (film, binned):
+            found = np.array([_main_peak(*a, self._width) for a in zip(rows, noise, strict=True)])
+            if np.isnan(found).mean() < 0.5:
+                break
+        return (found * (self.q[1] - self.q[0]) + [0, self.q[0]]).T  # pyright: ignore
+
+    def features(self, ratios: np.ndarray) -> np.ndarray:
+        """Compress signal-to-noise ratios to unit vectors.
 
         The last column stands for "no peaks", so that empty patterns are like each other.
         """
-        floor, knee = (0.0, FAINT_KNEE) if faint else (1.0, self._strong_knee)
-        noise_rms = 0.71 if faint else 0.27  # of a unit normal variable, above the floor
-        heights = np.arcsinh(np.maximum(ratios - floor, 0) / knee)
-        empty = np.full(len(ratios), 3 * noise_rms / knee * np.sqrt(ratios.shape[1]))
+        noise_rms = 0.27  # of a unit normal variable, above 1
+        heights = np.arcsinh(np.maximum(ratios - 1, 0) / self._knee)
+        empty = np.full(len(ratios), 3 * noise_rms / self._knee * np.sqrt(ratios.shape[1]))
         vectors = np.column_stack([heights, empty]).astype(np.float32)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    def _binned(self, intensities: np.ndarray) -> np.ndarray:
+        return rebin(self._q, fill_gaps(self._q, intensities[:, self._used]), self._edges)
 
     def _reach(self) -> int:
         return int(BACKGROUND_WIDTHS * self._width) | 1
@@ -135,6 +178,22 @@ def _typical_peak(rows: np.ndarray) -> tuple[float, int]:
         return max(1.0, rows.shape[1] / 100), rows.shape[1] // 2
     own = np.median(widths) ** 2 - 8 * np.log(2)  # less the smoothing's share
     return float(np.sqrt(max(own, 1))), int(np.median(places))
+
+
+def _main_peak(row: np.ndarray, noise: np.ndarray, width: float) -> tuple[float, float]:
+    """Width and place in samples. A broad peak is smoothed more, lest noise cut it short."""
+    place = np.nan
+    for _ in range(2):
+        sigma = width / 8
+        smooth, level = _smooth(row[None], noise, sigma)
+        least = 7 * level[0] + 1e-6 * np.abs(row).max() + 1e-30
+        places, found = signal.find_peaks(smooth[0], prominence=least, width=0)
+        if not len(places):
+            return np.nan, np.nan
+        main = found["prominences"].argmax()
+        width = np.sqrt(max(found["widths"][main] ** 2 - 8 * np.log(2) * sigma**2, 1))
+        place = places[main]
+    return width, place
 
 
 def _substrate_peaks(

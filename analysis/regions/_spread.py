@@ -1,6 +1,7 @@
 """A composition spread: where its points are, and their patterns."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,8 @@ class Points:
     """The names of the composition's columns."""
     xy: np.ndarray | None = None
     """Points × 2, stage positions in the motors' unit."""
+    surveyed: bool = True
+    """False if the positions were made up for a rehearsal, so that no wafer is drawn from them."""
 
     def __post_init__(self) -> None:
         if self.composition is None and self.xy is None:
@@ -43,9 +46,14 @@ class Points:
     def take(self, rows: np.ndarray) -> "Points":
         """Return some of the points."""
         composition, xy = (None if a is None else a[rows] for a in (self.composition, self.xy))
-        return Points(composition, self.elements, xy)
+        return replace(self, composition=composition, xy=xy)
 
-    def describe(self, rows: np.ndarray) -> str:
+    @property
+    def most_phases(self) -> int:
+        """How many phases may coexist, by Gibbs's rule at one temperature and pressure."""
+        return 3 if self.composition is None else int(np.clip(len(self.elements), 2, 5))
+
+    def describe(self, rows: np.ndarray | list[int]) -> str:
         """Return some points' mean composition in atomic percent, or their mean position."""
         if self.composition is None:
             return "x {:.3g}, y {:.3g}".format(*np.asarray(self.xy)[rows].mean(axis=0))
@@ -89,6 +97,12 @@ class Spread:
     """Å."""
     labels: np.ndarray | None = None
     """The true regions, where known. For scoring only."""
+    properties: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Other numbers measured at each point, by name; NaN where missing."""
+    name: str = ""
+    """The sample's."""
+    failures: Mapping[int, str] = field(default_factory=dict)
+    """Why a point has no pattern, where that is known."""
 
     def __post_init__(self) -> None:
         x, intensity = np.asarray(self.x, float), np.asarray(self.intensity, np.float32)
@@ -139,9 +153,15 @@ class Spread:
 
     def take(self, rows: np.ndarray) -> "Spread":
         """Return the spread of some of the points."""
-        labels = None if self.labels is None else self.labels[rows]
-        points = self.points.take(rows)
-        return replace(self, points=points, intensity=self.intensity[rows], labels=labels)
+        taken = np.arange(len(self.points))[rows].tolist()
+        return replace(
+            self,
+            points=self.points.take(rows),
+            intensity=self.intensity[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            properties={name: values[rows] for name, values in self.properties.items()},
+            failures={i: self.failures[at] for i, at in enumerate(taken) if at in self.failures},
+        )
 
 
 def _table(values: ArrayLike, what: str) -> np.ndarray:

@@ -1,4 +1,12 @@
+from ._headings import parse_columns as parse_columns
 from ._points import read_points as read_points
+from ._properties import with_property as with_property
 from ._read import read_spread as read_spread
 from ._stored import campaign_runs as campaign_runs
+from ._stored import explored_points as explored_points
+from ._stored import on_one_grid as on_one_grid
 from ._stored import read_measurements as read_measurements
+from ._stored import read_values as read_values
+from ._stored import stage_motors as stage_motors
+from ._table import map_table as map_table
+from ._table import write_map_table as write_map_table

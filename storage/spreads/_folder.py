@@ -7,9 +7,10 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from ...analysis import InputError, OnProgress, Pattern
+from ...analysis import InputError, OnProgress, Pattern, describe
 from ...analysis.regions import Spread
 from ..files import files_of_kind, natural_order, read_pattern, stated_unit
+from ._headings import Columns
 from ._points import PointTable, find_heading, read_point_table
 from ._stored import on_one_grid
 from ._tables import read_pair
@@ -18,6 +19,7 @@ from ._tables import read_pair
 def read_folder(
     folder: Path,
     table_path: Path | None,
+    columns: Columns,
     unit: str | None,
     wavelength: float | str | None,
     skip: Callable[[Exception], None] | None,
@@ -28,24 +30,24 @@ def read_folder(
     tables = natural_order(files_of_kind("tables", files))
     data = files_of_kind("patterns", files) + tables
     if table_path is None and len(data) == len(tables) == 2:
-        return read_pair(*data)
-    table_path = table_path or _find_table(folder, tables)
-    table = read_point_table(table_path)
+        return read_pair(data[0], data[1], columns)
+    table_path = table_path or _find_table(folder, tables, columns)
+    table = read_point_table(table_path, columns)
     paths = _files_of(table, table_path, folder, [p for p in data if not p.samefile(table_path)])
 
     patterns: list[Pattern | None] = []
-    errors: list[Exception] = []
+    errors: dict[int, Exception] = {}
     for done, path in enumerate(paths):
         progress("Reading", done, len(paths))
         try:
             patterns.append(read_pattern(path, unit, wavelength))
         except (InputError, OSError) as error:
             patterns.append(None)
-            errors.append(error)
+            errors[done] = error
             if skip is None or len(errors) == len(patterns) == min(len(paths), 20):
-                raise errors[0] from None
+                raise next(iter(errors.values())) from None
     if skip:
-        for error in errors:
+        for error in errors.values():
             skip(error)
     path, first = next((path, p) for path, p in zip(paths, patterns, strict=True) if p)
     q, intensity = on_one_grid([p and (p.q, p.intensity) for p in patterns])
@@ -55,14 +57,22 @@ def read_folder(
         x = 2 * np.degrees(np.arcsin(q * first.wavelength / (4 * np.pi)))
     else:
         x, unit = (10 * q, unit) if unit == "q_nm^-1" else (q, "q_A^-1")
-    return Spread(table.points, x.round(9), intensity, unit, first.wavelength)
+    return Spread(
+        table.points,
+        x.round(9),
+        intensity,
+        unit,
+        first.wavelength,
+        properties=table.properties,
+        failures={point: describe(error) for point, error in errors.items()},
+    )
 
 
-def _find_table(folder: Path, tables: list[Path]) -> Path:
+def _find_table(folder: Path, tables: list[Path], columns: Columns) -> Path:
     def lists_points(path: Path) -> bool:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             lines = [line for line in file.read(4000).splitlines() if line.strip(' \t,;|"')]
-        return find_heading(lines[:20]) is not None
+        return find_heading(lines[:20], columns) is not None
 
     # Patterns are many and named alike, and their own columns may well be headed x and y.
     families = Counter(map(_family, tables))
@@ -93,16 +103,31 @@ def _files_of(table: PointTable, table_path: Path, folder: Path, files: list[Pat
     # Integration programs leave a pattern in several formats; one is enough.
     commonest = dict(Counter(path.suffix.lower() for path in files).most_common(1))
     files = natural_order([path for path in files if path.suffix.lower() in commonest])
-    digits = [[int(number) for number in re.findall(r"\d+", path.stem)] for path in files]
-    if table.numbers and all(number.isdecimal() for number in table.numbers) and files:
-        wanted = [int(number) for number in table.numbers]
-        for place in range(1, min(map(len, digits)) + 1):
-            numbered = {each[-place]: path for each, path in zip(digits, files, strict=True)}
-            if len(numbered) == len(files) and set(wanted) <= set(numbered):
-                return [numbered[number] for number in wanted]
+    for numbers in table.numbers:
+        if numbered := _by_number(numbers, folder, files):
+            return numbered
     if len(files) != len(table.points):
         raise InputError(
             f"{folder} has {len(files)} patterns and {table_path.name} has {len(table.points)} "
-            "points; add a column headed file, with each point's file name"
+            "points; add a column of file names or scan numbers, or name it with --columns scan=..."
         )
     return files
+
+
+def _by_number(cells: list[str], folder: Path, files: list[Path]) -> list[Path] | None:
+    """Find each scan number in one file's name. A few may have no file, as when a scan failed."""
+    if not all(re.fullmatch(r"\d+(\.0*)?", cell) for cell in cells):
+        return None
+    wanted = [int(float(cell)) for cell in cells]
+    digits = {path: re.findall(r"\d+", path.stem) for path in files}
+    best: dict[int, Path] = {}
+    for place in (*range(-1, -9, -1), *range(8)):
+        pairs = [(int(a[place]), path) for path, a in digits.items() if -len(a) <= place < len(a)]
+        counts = Counter(number for number, _ in pairs)
+        found = {number: path for number, path in pairs if counts[number] == 1}
+        best = max(best, found, key=lambda each: len(each.keys() & wanted))
+    matched = len(best.keys() & wanted)
+    # As many files as rows, but numbered otherwise, are counted from another start.
+    if matched < (1 if len(files) == len(wanted) else 0.8) * len(wanted):
+        return None
+    return [best.get(number, folder / f"the pattern of scan {number}") for number in wanted]

@@ -1,6 +1,9 @@
 """A spread as numpy arrays in one file."""
 
 import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +27,8 @@ def read_npz(
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"it unpacks to over {MAX_BYTES // 10**9} GB; rebin or split it")
         with np.load(path) as file:
-            arrays = {key: file[key] for key in _KEYS if key in file}
-        return _spread(arrays, points, unit, wavelength)
+            spread = _spread({key: file[key] for key in _KEYS if key in file}, points, unit, wavelength)
+            return replace(spread, properties=_properties(file, len(spread.points)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except Exception as error:  # zipfile, zlib and numpy each have their own errors
@@ -55,3 +58,15 @@ def _spread(
     if labels is not None and labels.shape != (len(points),):
         labels = None
     return Spread(points, x, intensity, _UNITS.get(stated or "", unit), wavelength, labels)
+
+
+def _properties(file: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+    """The other arrays that hold a number for each point. Labels are for scoring, so are none."""
+    found = {}
+    for key in file:
+        if key not in _KEYS and not key.startswith("labels"):
+            with suppress(ValueError):  # It holds Python objects, which are never read.
+                values = np.asarray(file[key])
+                if values.shape in ((count,), (count, 1)) and values.dtype.kind in "fiu":
+                    found[key] = values.ravel().astype(float)
+    return found

@@ -3,23 +3,16 @@
 import csv
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-import periodictable
 from periodictable.formulas import formula
 
-from ...analysis import InputError
+from ...analysis import InputError, blaming
 from ...analysis.regions import MAX_POINTS, Points
 from ..files import COMMENTS, read_table, read_text
+from ._headings import Columns, Headings, adding_up, check_columns
 
-# Past curium come "No" and "Es", which head other things.
-_SYMBOLS = {element.symbol for element in periodictable.elements if 0 < element.number <= 96}
-_AMOUNT = r"(?i)at(om(ic)?)?|mol(e|ar)?|wt|weight|mass|frac(tion)?|pct|percent|content|conc|x|c"
-_BEFORE_AXIS = "sample|stage|wafer|motor|pos|position|sam|s"
-_AFTER_AXIS = "pos|position|coord|coordinate|mm|cm|[uµμ]m"
-_FILE = r"(?i)file|pattern|path|spectrum|.*name$"
-_NUMBER = r"(?i)(point|pt|id|index|idx|no|nr|number|spot|sample|scan)\b"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,58 +21,71 @@ class PointTable:
 
     points: Points
     files: list[str] | None = None
-    numbers: list[str] | None = None
+    numbers: list[list[str]] = field(default_factory=list)
+    """The columns that may number the files."""
+    properties: dict[str, np.ndarray] = field(default_factory=dict)
+    """The other columns of numbers, by heading."""
 
 
-def read_points(path: str | os.PathLike[str]) -> Points:
-    """Read a table with a row a point, and columns for its elements, its x and y, or both."""
-    return read_point_table(path).points
+def read_points(path: str | os.PathLike[str], columns: Columns | None = None) -> Points:
+    """Read a table with a row a point, and columns for its elements, its x and y, or both.
+
+    `columns` name any headings that cannot be guessed, as `{"x": "m1", "y": "m2", "Co": "cobalt"}`.
+    """
+    return read_point_table(path, columns).points
 
 
-def read_point_table(path: str | os.PathLike[str]) -> PointTable:
+def read_point_table(path: str | os.PathLike[str], columns: Columns | None = None) -> PointTable:
     """Read the points, with the columns that tie them to files."""
+    check_columns(columns := columns or {})
     text = read_text(path)
     if text.count("\n") > 2 * MAX_POINTS:
         raise InputError(f"{path} has over {MAX_POINTS:,} points; split them")
     lines = [(at, line) for at, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"')]
-    found = find_heading([line for _, line in lines[:200]])
-    try:
-        return _unnamed(path) if found is None else _named(lines, *found)
-    except InputError as error:
-        if str(error).startswith(str(path)):
-            raise
-        raise InputError(f"{path}: {error}") from None
+    found = find_heading([line for _, line in lines[:200]], columns)
+    if found is None and columns:
+        raise InputError(
+            f"{path} has no line of headings with {', '.join(columns.values())} above numbers; "
+            "spell them in --columns as the table does"
+        )
+    with blaming(path):
+        return _unnamed(path) if found is None else _named(lines, *found, columns)
 
 
-def find_heading(lines: list[str]) -> tuple[int, list[str], str] | None:
+def find_heading(lines: list[str], columns: Columns) -> tuple[int, list[str], str] | None:
     """Return the line that names the columns, the names, and the separator."""
     for at, heading in enumerate(lines):
         below = [line for line in lines[at + 1 : at + 6] if not _is_comment(line)]
         for separator in ";|\t, ":
-            names = _cells(heading.lstrip("#%! "), separator)
-            columns = [*_positions(names), *_components(names)]
-            if not columns or (len(names) < 2) or any(np.isfinite(_number(name)) for name in names):
+            names = _cells(re.sub(r"^#L ", "", heading).lstrip("#%! "), separator)
+            if len(names) < 2 or not set(columns.values()) <= set(names):
+                continue
+            headings = Headings.of(names, columns)
+            wanted = [*headings.positions, *headings.components]
+            if not wanted or any(np.isfinite(_number(name)) for name in names):
                 continue
             for line in below[:2]:  # a row of units may come first
                 row = _cells(line, separator)
-                fits = len(row) > max(columns) and abs(len(row) - len(names)) <= (separator != " ")
-                if fits and np.isfinite([_number(row[column]) for column in columns]).all():
+                fits = len(row) > max(wanted) and abs(len(row) - len(names)) <= (separator != " ")
+                if fits and np.isfinite([_number(row[column]) for column in wanted]).all():
                     return at, names, separator
     return None
 
 
-def _named(lines: list[tuple[int, str]], at: int, names: list[str], separator: str) -> PointTable:
-    positions, components = _positions(names), _components(names)
-    wanted = [*positions, *components]
+def _named(
+    lines: list[tuple[int, str]], at: int, names: list[str], separator: str, columns: Columns
+) -> PointTable:
+    headings = Headings.of(names, columns)
+    wanted = [*headings.positions, *headings.components]
     body = [(n, _cells(line, separator)) for n, line in lines[at + 1 :] if not _is_comment(line)]
     rows = [row + [""] * (len(names) - len(row)) for _, row in body]
-    values = np.array([[_number(row[column]) for column in wanted] for row in rows])
+    values = np.array([[_number(cell) for cell in row[: len(names)]] for row in rows])
     # Rows of units come above the points, and notes or totals below them.
     titled = [bool(re.match(r"(?i)total|sum|mean|average", row[0])) for row in rows]
-    kept = np.flatnonzero(np.isfinite(values).any(axis=1) & ~np.array(titled))
+    kept = np.flatnonzero(np.isfinite(values[:, wanted]).any(axis=1) & ~np.array(titled))
     span = slice(kept[0], kept[-1] + 1)
     body, rows, values = body[span], rows[span], values[span]
-    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+    for row, column in np.argwhere(~np.isfinite(values[:, wanted]))[:1]:
         raise InputError(
             f"line {body[row][0]} has {rows[row][wanted[column]][:20]!r} for "
             f"{names[wanted[column]]}; give a number"
@@ -87,21 +93,24 @@ def _named(lines: list[tuple[int, str]], at: int, names: list[str], separator: s
     if long := [n for n, row in body if len(row) > len(names) + 1]:
         raise InputError(f"line {long[0]} has more cells than there are headings; correct it")
 
-    amounts = {}
-    for (column, name), amount in zip(
-        components.items(), values[:, len(positions) :].T, strict=True
-    ):
-        counts_rows = name in ("N", "I") and (np.diff(amount) == 1).all()
-        by_weight = re.search(r"(?i)wt|weight|mass", names[column])
-        if not counts_rows and name not in amounts:
-            amounts[name] = amount / formula(name).mass if by_weight else amount
+    places: dict[str, int] = {}
+    for column, name in headings.components.items():
+        if not (name in ("N", "I") and (np.diff(values[:, column]) == 1).all()):
+            places.setdefault(name, column)
+    amounts = {name: values[:, column] for name, column in places.items()}
+    amounts = amounts if set(amounts) <= set(columns) else adding_up(amounts)
+    for name in amounts:
+        if re.search(r"(?i)wt|weight|mass", names[places[name]]):
+            amounts[name] = amounts[name] / formula(name).mass
 
-    def text(pattern: str) -> list[str] | None:
-        column = next((i for i, name in enumerate(names) if re.match(pattern, _words(name))), None)
-        return None if column is None else [row[column] for row in rows]
-
-    xy = values[:, :2] if positions else None
-    return PointTable(Points(*_composition(amounts), xy), text(_FILE), text(_NUMBER))
+    used = {*headings.positions, *(places[name] for name in amounts), *headings.numbers}
+    others = [at for at in np.flatnonzero(np.isfinite(values).any(axis=0)) if at not in used]
+    return PointTable(
+        Points(*_composition(amounts), values[:, headings.positions] if headings.positions else None),
+        None if headings.file is None else [row[headings.file] for row in rows],
+        [[row[column] for row in rows] for column in headings.numbers],
+        {names[at]: values[:, at] for at in others if names[at]},
+    )
 
 
 def _unnamed(path: str | os.PathLike[str]) -> PointTable:
@@ -125,41 +134,9 @@ def _composition(amounts: dict[str, np.ndarray]) -> tuple[np.ndarray | None, tup
     return np.column_stack(list(amounts.values())), tuple(amounts)
 
 
-def _positions(names: list[str]) -> list[int]:
-    """The columns of x and y. Without an x, Y is yttrium."""
-    found = []
-    for axis in "xy":
-        label = rf"(?i)(({_BEFORE_AXIS}) ?)*{axis}( ?({_AFTER_AXIS}))*"
-        found += [i for i, name in enumerate(names) if re.fullmatch(label, _words(name))][:1]
-    return found if len(found) == 2 else []
-
-
-def _components(names: list[str]) -> dict[int, str]:
-    """The columns headed by an element or a formula, such as "Fe (at.%)", "x_Fe" or "BiFeO3"."""
-    found, positions = {}, _positions(names)
-    for column, name in enumerate(names):
-        words = _words(name).split()
-        rest = [word for word in words if not re.fullmatch(_AMOUNT, word)] or words[:1]
-        if column in positions or len(rest) != 1:
-            continue
-        word = rest[0].title() if len(rest[0]) == 2 and rest[0].title() in _SYMBOLS else rest[0]
-        parts = re.findall(r"([A-Z][a-z]?)\d*", word)
-        if (
-            re.fullmatch(r"([A-Z][a-z]?\d*)+", word)
-            and set(parts) <= _SYMBOLS
-            and not re.match(_NUMBER, word)
-        ):
-            found[column] = word
-    return found
-
-
 def _is_comment(line: str) -> bool:
     """A spreadsheet's error, such as #DIV/0!, is a cell."""
     return line.lstrip().startswith(COMMENTS) and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", name).strip()
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from ...analysis import InputError, OnProgress, ignore_progress
 from ...analysis.regions import Spread
 from ..files import parse_unit, parse_wavelength
-from ._points import read_points
+from ._headings import Columns
+from ._points import read_point_table
 
 Location = str | os.PathLike[str]
 UNITS = ("q_A^-1", "q_nm^-1", "2th_deg")
@@ -18,6 +19,7 @@ def read_spread(
     source: Location,
     points: Location | None = None,
     *,
+    columns: Columns | None = None,
     unit: str | None = None,
     wavelength: float | str | None = None,
     run: str = "latest",
@@ -26,7 +28,8 @@ def read_spread(
 ) -> Spread:
     """Read an .npz, a table of patterns, a folder of patterns, or a `run` in a store or server.
 
-    `points` is the table of points, where the source has none. `unit` and `wavelength` (Å, or an
+    `points` is the table of points, where the source has none. `columns` name its headings, as
+    for `read_points`, and also those of the "file" names or "scan" numbers. `unit` and `wavelength` (Å, or an
     anode) say what the files do not. With `skip`, a folder's unreadable files are passed to it,
     and their points have no pattern.
     """
@@ -36,23 +39,33 @@ def read_spread(
     length = None if wavelength is None else parse_wavelength(wavelength).wavelength
     path, table = Path(source), None if points is None else Path(points)
 
-    if "://" in str(source) or (path / "catalog.db").exists():
-        from ._stored import read_stored
+    columns = columns or {}
+    stored = "://" in str(source) or (path / "catalog.db").exists()
+    if stored or path.suffix.lower() == ".npz":
+        listed = table and read_point_table(table, columns)
+        if stored:
+            from ._stored import read_stored
 
-        return read_stored(str(source), run, table and read_points(table))
-    if path.is_dir():
-        from ._folder import read_folder
-
-        spread = read_folder(path, table, unit, wavelength, skip, progress)
-    elif path.suffix.lower() == ".npz":
+            return read_stored(str(source), run, listed)
         from ._npz import read_npz
 
-        return read_npz(path, table and read_points(table), unit, length)
+        spread = read_npz(path, listed and listed.points, unit, length)
+        properties = {**spread.properties, **(listed.properties if listed else {})}
+        spread = replace(spread, properties=properties)
+    elif path.is_dir():
+        from ._folder import read_folder
+
+        spread = read_folder(path, table, columns, unit, wavelength, skip, progress)
     else:
         from ._tables import read_pair
 
         path.stat()
         if table is None:
             raise InputError(f"{path} is half of a spread; name its patterns, then its points")
-        spread = read_pair(path, table)
-    return replace(spread, unit=spread.unit or unit, wavelength=spread.wavelength or length)
+        spread = read_pair(path, table, columns)
+    return replace(
+        spread,
+        unit=spread.unit or unit,
+        wavelength=spread.wavelength or length,
+        name=path.resolve().stem,
+    )

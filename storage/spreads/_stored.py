@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from ...analysis import InputError
 from ...analysis.regions import Points, Spread
 from ..tiled import open_store
+from ._points import PointTable
 
 Curve = tuple[np.ndarray, np.ndarray]
 
@@ -25,6 +26,8 @@ class Measurement(NamedTuple):
     curve: Curve | None
     """Q and intensity, if the frame was good."""
     phases: str
+    failure: str
+    """Why it has no curve."""
 
 
 def campaign_runs(client: Any, run: str | int) -> list[Any]:
@@ -39,7 +42,7 @@ def campaign_runs(client: Any, run: str | int) -> list[Any]:
     found = map(StoredRun, client.search(Key("start.raw.campaign") == campaign).values())
     ordered = sorted(filter(len, found), key=lambda r: (r.start["raw"]["time"], r.start["time"]))
     detector = named.start["detector"] or (ordered and ordered[0].start["detector"])
-    newest = {r.start["raw_uid"]: r for r in ordered if r.start["detector"] == detector}
+    newest = {r.start["raw_uid"]: r for r in ordered if r.start["detector"] == detector and r.stream == named.stream}
     return list(newest.values()) or [named]
 
 
@@ -65,25 +68,42 @@ def read_measurements(run: Any, motors: Sequence[str] = ()) -> list[Measurement]
             xy[i],
             (q[i][q[i] > 0], intensity[i][q[i] > 0]) if good[i] else None,
             phases[i] or "",
+            "" if good[i] else ": ".join(filter(None, table[["status", "reason"]].iloc[i])),
         )
         for i in range(len(run))
     ]
 
 
-def read_stored(location: str, run: str, table: Points | None) -> Spread:
+def read_values(run: Any, name: str) -> np.ndarray | None:
+    """Read a property for each of a `StoredRun`'s frames, or None if it has no such column."""
+    steps = (run.by_frame(stream) for stream in run.step_columns())
+    for table in (*steps, run.table("primary"), run.readings()):
+        if name in table:
+            return table[name].to_numpy()
+    return None
+
+
+def stage_motors(run: Any) -> list[str]:
+    """Return the readings of a `StoredRun` that place its frames; x first."""
+    return _motors(run.start["raw"], list(run.readings()))
+
+
+def read_stored(location: str, run: str, listed: PointTable | None) -> Spread:
     """Read a row for each frame. A table with positions is matched by them; else by its order."""
     with open_store(location) as client:
         runs = campaign_runs(client, run)
         frames = [frame for each in runs for frame in read_measurements(each)]
         if not any(frame.curve for frame in frames):
             raise InputError("that run has no good patterns; choose another with --run")
-        explored, wavelength = _explored_points(runs[0]), runs[0].settings(0).get("wavelength")
+        name = runs[0].sample
+        explored, wavelength = explored_points(runs[0]), runs[0].settings(0).get("wavelength")
     xy = np.array([frame.xy for frame in frames])
     placed = bool(np.isfinite(xy).all() and np.ptp(xy, axis=0).any())
+    table, rows = listed and listed.points, np.arange(len(frames))
     if table is None and explored and all(frame.point is not None for frame in frames):
         points = explored.take(np.array([frame.point for frame in frames]))
     elif (table := table or explored) and table.xy is not None and placed:
-        points = table.take(_rows_at(table.xy, xy))
+        points = table.take(rows := _rows_at(table.xy, xy))
     elif table and len(table) != len(frames):
         raise InputError(
             f"the run has {len(frames)} frames and the table {len(table)} points; "
@@ -97,7 +117,14 @@ def read_stored(location: str, run: str, table: Points | None) -> Spread:
         )
     else:
         raise InputError("that run has no stage positions; name a table of points after the store")
-    return Spread(points, *on_one_grid([frame.curve for frame in frames]), wavelength=wavelength)
+    return Spread(
+        points,
+        *on_one_grid([frame.curve for frame in frames]),
+        wavelength=wavelength,
+        properties={key: a[rows] for key, a in listed.properties.items()} if listed else {},
+        name=name,
+        failures={at: frame.failure for at, frame in enumerate(frames) if frame.failure},
+    )
 
 
 def on_one_grid(curves: Sequence[Curve | None]) -> Curve:
@@ -114,14 +141,16 @@ def on_one_grid(curves: Sequence[Curve | None]) -> Curve:
     return grid, rows
 
 
-def _explored_points(run: Any) -> Points | None:
+def explored_points(run: Any) -> Points | None:
+    """Return the points that an agent had to choose from, if a `StoredRun` is an agent's."""
     if not run.has("xy", "spread"):
         return None
     composition, xy = (
         run.array(key, range(1), "spread")[0] if run.has(key, "spread") else None
         for key in ("composition", "xy")
     )
-    return Points(composition, tuple(json.loads(run.table("spread")["elements"].iloc[0])), xy)
+    row = run.table("spread").iloc[0]
+    return Points(composition, tuple(json.loads(row["elements"])), xy, bool(row.get("surveyed", True)))
 
 
 def _motors(start: dict[str, Any], keys: list[str]) -> list[str]:

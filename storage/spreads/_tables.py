@@ -7,20 +7,22 @@ import numpy as np
 from ...analysis import InputError
 from ...analysis.regions import Spread
 from ..files import Table, read_table
-from ._points import read_points
+from ._headings import Columns
+from ._points import read_point_table
 
 
-def read_pair(first: Path, second: Path) -> Spread:
+def read_pair(first: Path, second: Path, columns: Columns) -> Spread:
     """Read the two in either order. The axis is the patterns' first row, or their first column."""
     patterns, places = sorted([first, second], key=lambda path: -path.stat().st_size)
-    points, table = read_points(places), read_table(patterns)
+    listed, table = read_point_table(places, columns), read_table(patterns)
+    points = listed.points
     layouts = [
         block for block in _blocks(table) if len(block) == len(points) + 1 and _is_axis(block[0])
     ]
     if not layouts:
-        rows, columns = table.values.shape
+        rows, numbers = table.values.shape
         raise InputError(
-            f"{patterns} has {rows} rows of {columns} numbers, and {places} has "
+            f"{patterns} has {rows} rows of {numbers} numbers, and {places} has "
             f"{len(points)} points; give the axis first, then a pattern for each point"
         )
     if len(layouts) > 1:
@@ -32,6 +34,7 @@ def read_pair(first: Path, second: Path) -> Spread:
         layouts[0][1:],
         unit if unit in ("q_A^-1", "q_nm^-1", "2th_deg") else None,
         radiation and radiation.wavelength,
+        properties=listed.properties,
     )
 
 
