@@ -130,7 +130,9 @@ class SpreadAgent:
     def names(self) -> dict[int, str]:
         """Return each region's phases, or else those identified in its typical pattern."""
         now = self.phase_map()
-        typical = {region: self._phases[at] for region, at in now.typical.items() if self._phases[at]}
+        typical = {
+            region: self._phases[at] for region, at in now.typical.items() if self._phases[at]
+        }
         return dict(now.names) or typical
 
     def best_point(self) -> int | None:
@@ -152,7 +154,7 @@ class SpreadAgent:
         return reason is not None, reason
 
     def get_best_points(self) -> list[tuple[Any, Mapping, Mapping]]:
-        """Return the point with the best property or, if none is sought, each region's most typical."""
+        """Return the point with the best property, or else each region's most typical one."""
         now, best = self.phase_map(), self.best_point()
         return [
             (

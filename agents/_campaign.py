@@ -117,7 +117,11 @@ class Campaign:
         else:
             phases = [phase.name for phase in outcome.phases.phases] if outcome.phases else []
             pattern, goal = outcome.pattern, self._agent.settings.goal
-            curve = {"q": pattern.q, "intensity": pattern.intensity, "wavelength": pattern.wavelength}
+            curve = {
+                "q": pattern.q,
+                "intensity": pattern.intensity,
+                "wavelength": pattern.wavelength,
+            }
             curve |= {goal: outcome.value(goal)} if goal else {}
             try:
                 self._agent.ingest([{ID: point, "phases": " + ".join(phases), **curve}])

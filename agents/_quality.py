@@ -6,7 +6,8 @@ import numpy as np
 
 from ..analysis.regions import GrowingMap, fowlkes_mallows
 
-GOOD = 0.83
+GOOD, EXCELLENT = 0.82, 0.9
+"""The estimates to stop at, with a quarter of the points measured and with hardly any."""
 FEWEST = 40
 """With fewer points a map can keep still because a region has not been met."""
 UNRESOLVED = 0.6
@@ -25,6 +26,7 @@ class Quality:
         self.estimate = 0.0
         self._maps: deque[tuple[int, np.ndarray]] = deque()
         self._count = 0
+        self._wanted = EXCELLENT
 
     def note(self, growing: GrowingMap) -> None:
         """Take the map as it now stands."""
@@ -32,6 +34,7 @@ class Quality:
         if count == self._count:
             return
         self._count = count
+        self._wanted = np.interp(count / len(now.regions), [0.05, 0.25], [EXCELLENT, GOOD])
         while len(self._maps) > 1 and self._maps[1][0] <= 0.7 * count:
             self._maps.popleft()
         self.estimate = 0.0
@@ -44,6 +47,6 @@ class Quality:
 
     def finished(self) -> str | None:
         """Say why the map is good, if it is."""
-        if self._count < FEWEST or self.estimate < GOOD:
+        if self._count < FEWEST or self.estimate < self._wanted:
             return None
         return f"the map should agree with that of all the points to about {self.estimate:.2f}"

@@ -34,7 +34,9 @@ def resume(agent: SpreadAgent, analysis: "LiveAnalysis", run: str | int = "lates
                 outcomes.append(outcome | ({} if values is None else {goal: values[frame]}))
                 agent.growing.wavelength = each.settings(0).get("wavelength")
         if decided := len(each.table("decisions")):
-            for regions in each.array("regions", range(max(decided - 100, 0), decided), "decisions"):
+            for regions in each.array(
+                "regions", range(max(decided - 100, 0), decided), "decisions"
+            ):
                 agent.growing.numbering.remember(regions.astype(int))
     agent.ingest(outcomes)
     return len(outcomes)

@@ -14,7 +14,7 @@ PATIENCE = 8
 
 
 class Seeker:
-    """Holds the values measured, and says where to look. `sign` is 1 to maximise and -1 to minimise."""
+    """Holds the values, and says where to look. `sign` is 1 to maximise and -1 to minimise."""
 
     def __init__(self, growing: GrowingMap, sign: int, points: Points) -> None:
         self.values: dict[int, float] = {}

@@ -35,7 +35,7 @@ Run = Annotated[str, typer.Option(help="Which run of a store: a uid, scan_id or 
 Columns = Annotated[
     str,
     typer.Option(
-        help="The table's headings, if they cannot be guessed: x=plate_x,y=plate_y,scan=no,Co,V=van."
+        help="The table's headings, if not guessed: x=plate_x,y=plate_y,scan=no,Co,V=van."
     ),
 ]
 Model = Annotated[

@@ -5,10 +5,34 @@ from typing import Annotated, Any
 import typer
 
 from ._output import AsJson, Unit, Wavelength, print_json, print_table, progress_bar
-from ._spreads import Columns, Elements, Figure, Measure, Model, PointTable, Range, Regions, Run, Source, Substrate, Table, Window, library_settings
+from ._spreads import (
+    Columns,
+    Elements,
+    Figure,
+    Measure,
+    Model,
+    PointTable,
+    Range,
+    Regions,
+    Run,
+    Source,
+    Substrate,
+    Table,
+    Window,
+    library_settings,
+)
 
 _PROPERTY = "a column of the table, an array of the .npz, a result column, or FILE:COLUMN."
-_FOR_THE_PAGE = ("confidence", "names", "failures", "order", "values", "phase_ids", "phase_fractions", "phase_names")
+_FOR_THE_PAGE = (
+    "confidence",
+    "names",
+    "failures",
+    "order",
+    "values",
+    "phase_ids",
+    "phase_fractions",
+    "phase_names",
+)
 
 
 def command(
@@ -54,7 +78,13 @@ def command(
     files, rows = MapFiles(figure, table), []
     with progress_bar() as progress:
         spread = read_spread(
-            source, points, columns=parse_columns(columns), unit=unit, wavelength=wavelength, run=run, progress=progress
+            source,
+            points,
+            columns=parse_columns(columns),
+            unit=unit,
+            wavelength=wavelength,
+            run=run,
+            progress=progress,
         )
         spread = spread.within(*limits) if limits else spread
         q_per_x = (spread.q[-1] - spread.q[0]) / (spread.x[-1] - spread.x[0])
@@ -74,11 +104,7 @@ def command(
             progress("Measuring", decision["measured"], budget or len(spread.points))
             if as_json:
                 print_json(
-                    {
-                        key: value
-                        for key, value in decision.items()
-                        if key not in _FOR_THE_PAGE
-                    }
+                    {key: value for key, value in decision.items() if key not in _FOR_THE_PAGE}
                 )
                 return
             why = decision["reason"] if decision["status"] == "ok" else decision["status"]

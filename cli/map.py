@@ -5,7 +5,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ._output import AsJson, Unit, Wavelength, fail, print_json, print_table, progress_bar
-from ._spreads import Columns, Elements, Figure, Measure, Model, PointTable, Range, Regions, Run, Source, Substrate, Table, Window, library_settings
+from ._spreads import (
+    Columns,
+    Elements,
+    Figure,
+    Measure,
+    Model,
+    PointTable,
+    Range,
+    Regions,
+    Run,
+    Source,
+    Substrate,
+    Table,
+    Window,
+    library_settings,
+)
 
 if TYPE_CHECKING:
     from ..analysis.regions import Amounts, PhaseMap, Spread

@@ -17,7 +17,8 @@ def simulate_wafer(
     Its peaks shift with composition and vary with texture, over a background, counting noise
     and often a substrate's peak and stray spots. As deposited it has 4 to 7 regions, of which
     one may be a glass, a two-phase field, a twin of its neighbour with another cell, or two
-    islands. In `equilibrium` its compounds mix by the lever rule, with no sharp borders.
+    islands. In `equilibrium` its compounds mix by the lever rule, with no sharp borders. Its
+    property "merit" is smooth within each region and jumps at the borders.
     """
     rng = np.random.default_rng(seed)
     layout = wafer_points(points, elements)
@@ -48,7 +49,19 @@ def simulate_wafer(
             phases[0], labels = phases[farthest], np.where(labels == 0, farthest, labels)
     film = sum(share[:, None] * phase for share, phase in zip(shares.T, phases, strict=True))
     thickness = np.exp(0.2 * space @ direction(rng, space))[:, None]
-    return Spread(layout, q, _measure(rng, q, film * thickness, fwhm), labels=labels)
+    counts = _measure(rng, q, film * thickness, fwhm)
+    return Spread(layout, q, counts, labels=labels, properties={"merit": _merit(rng, space, labels)})
+
+
+def _merit(rng: Generator, space: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A property with a level, a slope and a hump of its own in each region."""
+    merit = np.zeros(len(space))
+    for label in np.unique(labels):
+        inside = space[labels == label]
+        hump = np.exp(-((inside - rng.choice(inside)) ** 2).sum(axis=1) / 0.5)
+        slope = (inside - inside.mean(axis=0)) @ direction(rng, space)
+        merit[labels == label] = rng.normal() + rng.uniform(0, 1.5) * slope + rng.uniform() * hump
+    return merit
 
 
 def _phase(seed: int, q: np.ndarray, space: np.ndarray, fwhm: float, strain: float) -> np.ndarray:

@@ -96,7 +96,8 @@ class Maps:
     def plane(self, kind: str) -> Plane:
         """By "composition", on the "wafer", or by whichever hides no points: "auto"."""
         if self.composition is not None and (
-            kind == "composition" or (kind == "auto" and (self.xy is None or len(self.elements) < 4))
+            kind == "composition"
+            or (kind == "auto" and (self.xy is None or len(self.elements) < 4))
         ):
             return composition_plane(self.composition, self.elements)
         return wafer_plane(np.asarray(self.xy), self.xy_unit)
@@ -151,14 +152,20 @@ class Maps:
     ) -> Spec:
         """Colour each point by a number. Those without one are small dots."""
         known = np.isfinite(values)
-        low, high = ends or np.quantile(values[known], [0, 1] if known.sum() < 100 else [0.01, 0.99])
+        low, high = ends or np.quantile(
+            values[known], [0, 1] if known.sum() < 100 else [0.01, 0.99]
+        )
         plane = _raised(plane, values, axis(text(title)))
         marker = {
             "color": values[known],
             "colorscale": scale,
             "cmin": float(low),
             "cmax": float(high),
-            "colorbar": {"title": {"text": text(title), "side": "right"}, "thickness": 10, "len": 0.7},
+            "colorbar": {
+                "title": {"text": text(title), "side": "right"},
+                "thickness": 10,
+                "len": 0.7,
+            },
             "size": plane.marker_size,
         }
         shown = self._points(plane, np.flatnonzero(known), marker=marker, showlegend=False)
@@ -176,7 +183,9 @@ class Maps:
     def _label(self, region: int) -> str:
         if region < 0:
             return "not mapped"
-        return f"{region}: {text(self.names[region])}" if region in self.names else f"region {region}"
+        return (
+            f"{region}: {text(self.names[region])}" if region in self.names else f"region {region}"
+        )
 
     @cached_property
     def _descriptions(self) -> np.ndarray:
@@ -191,7 +200,9 @@ class Maps:
             if self.xy is not None:
                 lines.append("x {:g}, y {:g} {}".format(*self.xy[point], text(self.xy_unit)))
             lines.append(f"{self._label(region)}, confidence {self._confidence[point]:.2f}")
-            lines += [f"{text(n)} {a[point]:.0%}" for n, a in self.fractions.items() if a[point] > 0]
+            lines += [
+                f"{text(n)} {a[point]:.0%}" for n, a in self.fractions.items() if a[point] > 0
+            ]
             lines += [text(self.failures[point][:120])] if point in self.failures else []
             found.append("<br>".join(lines))
         return np.array(found, object)
@@ -232,7 +243,8 @@ class Maps:
         return figure(
             [*plane.scales, *traces],
             annotations=[caption] if caption["text"] else [],
-            legend=(below if long else {"y": 0.5}) | {"font": {"size": 10}, "itemsizing": "constant"},
+            legend=(below if long else {"y": 0.5})
+            | {"font": {"size": 10}, "itemsizing": "constant"},
             margin={"l": 8, "r": 8, "t": 36 if plane.note else 20, "b": 8},
             **plane.layout,
         )
@@ -252,7 +264,14 @@ def map_figure(
 ) -> Spec:
     """Colour each point by its region, paler with less confidence, and number those in `order`."""
     maps = Maps(
-        regions, confidence, composition, elements, xy, names=names or {}, order=order, next_point=next_point
+        regions,
+        confidence,
+        composition,
+        elements,
+        xy,
+        names=names or {},
+        order=order,
+        next_point=next_point,
     )
     return maps.regions_on(maps.plane(kind))
 

@@ -40,14 +40,20 @@ def save_maps(maps: Maps, path: str | os.PathLike[str], *, overwrite: bool = Fal
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    keyed = {title: spec for title, spec in figures.items() if spec["layout"].get("showlegend", True)}
+    keyed = {
+        title: spec for title, spec in figures.items() if spec["layout"].get("showlegend", True)
+    }
     others = [(title, spec) for title, spec in figures.items() if title not in keyed]
     columns = min(max(len(others), len(keyed) + 1), 4)
     rows = -(-len(others) // columns)
     with rc_context({"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}):
-        sheet = Figure(figsize=(_PANEL * columns, _PANEL * (1.2 + 0.85 * rows)), layout="constrained")
+        sheet = Figure(
+            figsize=(_PANEL * columns, _PANEL * (1.2 + 0.85 * rows)), layout="constrained"
+        )
         sheet.suptitle(maps.sample, fontweight="bold")
-        top, *below = sheet.subfigures(1 + bool(rows), height_ratios=[1.2, 0.85 * rows][: 1 + bool(rows)], squeeze=False)[:, 0]
+        top, *below = sheet.subfigures(
+            1 + bool(rows), height_ratios=[1.2, 0.85 * rows][: 1 + bool(rows)], squeeze=False
+        )[:, 0]
         *panels, key = top.subplots(1, len(keyed) + 1)
         for axes, (title, spec) in zip(panels, keyed.items(), strict=True):
             _draw(axes, title, spec)
@@ -72,7 +78,9 @@ def _draw(axes: Any, title: str, spec: Spec) -> None:
             size = 0.75 * trace.get("textfont", {}).get("size", 12)
             for place, label in zip(zip(x, y, strict=True), trace["text"], strict=True):
                 style = {"ha": "center", "va": "center", "fontsize": size, "color": INK}
-                axes.annotate(_plain(label), place, (0, 6 * above), textcoords="offset points", **style)
+                axes.annotate(
+                    _plain(label), place, (0, 6 * above), textcoords="offset points", **style
+                )
             axes.update_datalim(np.column_stack([x, y]))
     for name in "xy":
         scale = layout[f"{name}axis"]
@@ -102,7 +110,11 @@ def _markers(axes: Any, x: np.ndarray, y: np.ndarray, trace: Spec) -> None:
         "label": _plain(trace["name"]) if "name" in trace else None,
     }
     if scale := marker.get("colorscale"):
-        colours = scale.lower() if isinstance(scale, str) else LinearSegmentedColormap.from_list("", scale)
+        colours = (
+            scale.lower()
+            if isinstance(scale, str)
+            else LinearSegmentedColormap.from_list("", scale)
+        )
         ends = {"vmin": marker["cmin"], "vmax": marker["cmax"]}
         dots = axes.scatter(x, y, c=marker["color"], cmap=colours, linewidths=0, **ends, **style)
         label = _plain(marker["colorbar"]["title"]["text"])
@@ -119,7 +131,9 @@ def _legend(key: Any, panel: Any) -> None:
     handles, labels = panel.get_legend_handles_labels()
     labels = [textwrap.fill(label, 85, subsequent_indent="    ") for label in labels]
     size = min(9, 250 / sum(label.count("\n") + 1 for label in labels))
-    legend = key.legend(handles, labels, loc="center left", frameon=False, fontsize=size, labelspacing=0.3)
+    legend = key.legend(
+        handles, labels, loc="center left", frameon=False, fontsize=size, labelspacing=0.3
+    )
     legend.set_in_layout(False)
     for handle, label in zip(legend.legend_handles, labels, strict=True):
         handle.set_sizes([30])

@@ -42,7 +42,9 @@ def wafer_plane(xy: np.ndarray, unit: str = "mm") -> Plane:
     return Plane(np.asarray(xy, float), layout)
 
 
-def composition_plane(composition: np.ndarray, elements: Sequence[str], side: bool = False) -> Plane:
+def composition_plane(
+    composition: np.ndarray, elements: Sequence[str], side: bool = False
+) -> Plane:
     """A line, a triangle, or for more elements a projection, which may be seen from the `side`."""
     percent = 100 * np.asarray(composition, float)
     names = [text(name) for name in elements] or [f"#{i + 1}" for i in range(percent.shape[1])]
@@ -87,7 +89,11 @@ def _triangle(percent: np.ndarray, names: list[str]) -> Plane:
     titles = middles + np.array([[0, -0.125], [0.2, 0.075], [-0.22, 0.075]])
     scales = [
         _decoration(np.array(grid), mode="lines", line={"color": GRID, "width": 1}),
-        _decoration(np.vstack([ticks, _CORNERS[[0, 1, 2, 0]]]), mode="lines", line={"color": MUTED, "width": 1}),
+        _decoration(
+            np.vstack([ticks, _CORNERS[[0, 1, 2, 0]]]),
+            mode="lines",
+            line={"color": MUTED, "width": 1},
+        ),
         _decoration(np.array(places), mode="text", text=labels, textfont={"size": 10}),
         _decoration(titles, mode="text", text=[f"{name} (at.%)" for name in names[1:] + names[:1]]),
     ]
@@ -114,7 +120,8 @@ def _projection(percent: np.ndarray, names: list[str], axes: list[int]) -> Plane
     ]
     close = KDTree(places).query_pairs(reach / 80, output_type="ndarray")
     hidden = len(np.unique(close[:, 0]))
-    note = f"This projection shows {variances[axes].sum() / (variances.sum() or 1):.0%} of the variance"
+    shown = variances[axes].sum() / (variances.sum() or 1)
+    note = f"This projection shows {shown:.0%} of the variance"
     note += f"; {hidden} points lie under others" if hidden else ""
     titles = [
         " ".join(f"{weight:+.2f} {name}" for weight, name in zip(row, names, strict=True))

@@ -23,7 +23,7 @@ _mapping = Lock()
 
 
 def map_view(run: StoredRun, frame: int | None = None) -> dict[str, Any]:
-    """The maps as they stood after a frame, or now, their titles, and each measured point's frame."""
+    """The maps as they stood after a frame, or now, their titles, and each point's frame."""
     maps, frames = _explored(run, frame) if run.has("regions", "decisions") else _raster(run)
     if maps is None:
         return {"figures": {}, "titles": {}, "frames": {}}
@@ -136,7 +136,9 @@ def _map_frames(run: StoredRun, xy: np.ndarray) -> Maps | None:
     shares = shares.div(shares.sum(axis=1), axis=0).reindex(range(len(xy))).fillna(0)
     return replace(
         maps,
-        names={region: frames[at].phases for region, at in found.typical.items() if frames[at].phases},
+        names={
+            region: frames[at].phases for region, at in found.typical.items() if frames[at].phases
+        },
         fractions={str(name): shares[name].to_numpy() for name in shares},
     )
 

@@ -1,6 +1,8 @@
-"""Score the agent on a labelled spread, with no devices, for learning curves."""
+"""The agent on an archived spread with no devices, for scoring it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -9,16 +11,24 @@ from ..analysis.regions import AgentSettings, Spread, fowlkes_mallows
 from ..simulators import stage_positions
 
 
+def rehearse(
+    spread: Spread, settings: AgentSettings, *, at_random: bool = False
+) -> Iterator[SpreadAgent]:
+    """Yield the agent after each point, chosen by it or `at_random`, until none is left."""
+    agent = SpreadAgent(replace(spread.points, xy=stage_positions(spread.points)), settings)
+    q, goal = spread.q, settings.goal
+    for drawn in np.random.default_rng(settings.seed).permutation(len(spread.points)):
+        point = drawn if at_random else agent.suggest()[0]["_id"]
+        outcome = {"q": q, "intensity": spread.intensity[point], "wavelength": spread.wavelength}
+        sought = {goal: spread.properties[goal][point]} if goal else {}
+        agent.ingest([{"_id": point, **outcome, **sought}])
+        yield agent
+
+
 def learning_curve(
     spread: Spread, settings: AgentSettings, budget: int, *, at_random: bool = False
 ) -> list[float]:
-    """Return the Fowlkes–Mallows score after each point, chosen by the agent or `at_random`."""
+    """Return the Fowlkes–Mallows score against the spread's labels after each point."""
     assert spread.labels is not None
-    agent = SpreadAgent(replace(spread.points, xy=stage_positions(spread.points)), settings)
-    shuffled, q = np.random.default_rng(settings.seed).permutation(len(spread.points)), spread.q
-    scores = []
-    for drawn in shuffled[:budget]:
-        point = drawn if at_random else agent.suggest()[0]["_id"]
-        agent.ingest([{"_id": point, "q": q, "intensity": spread.intensity[point]}])
-        scores.append(fowlkes_mallows(spread.labels, agent.phase_map().regions))
-    return scores
+    agents = islice(rehearse(spread, settings, at_random=at_random), budget)
+    return [fowlkes_mallows(spread.labels, agent.phase_map().regions) for agent in agents]

@@ -38,7 +38,7 @@ def evenly_chosen(count: int, most: int) -> np.ndarray:
 
 
 def farthest_first(space: np.ndarray, most: int) -> np.ndarray:
-    """Choose at most `most` rows that cover the others evenly, each the farthest from those before."""
+    """Choose up to `most` rows that cover the rest, each the farthest from those before it."""
     if len(space) <= most:
         return np.arange(len(space))
     chosen, gaps = [0], np.full(len(space), np.inf)

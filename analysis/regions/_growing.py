@@ -84,7 +84,9 @@ class GrowingMap:
         lesson = max(size for size in LESSONS if size <= len(self.measured))
         if lesson != self._lesson:
             points, patterns = np.array(self.measured[:lesson]), np.array(self._patterns[:lesson])
-            self._likeness = Likeness(self._q, patterns, self._space[points], self.settings, self._areas(points))
+            self._likeness = Likeness(
+                self._q, patterns, self._space[points], self.settings, self._areas(points)
+            )
             self._weighing.learn(self._likeness, patterns, points, self.wavelength)
             self._features = self._likeness.features(np.array(self._patterns))
             self._matrix = self._likeness.matrix(self._features, None)

@@ -50,14 +50,16 @@ class Numbering:
         self._last |= {number: regions == number for number in self._current}
 
     def numbers(self, labels: np.ndarray) -> np.ndarray:
-        """Return a number for each label: that of the region it continues or revives, or a new one."""
+        """Number each label as the region that it continues or revives, or else anew."""
         numbers, sizes = np.full(labels.max() + 1, -1), np.bincount(labels)
         if self._last:
             known = np.array(list(self._last))
-            shared = np.array([np.bincount(labels[a], None, len(sizes)) for a in self._last.values()])
+            shared = np.array(
+                [np.bincount(labels[a], None, len(sizes)) for a in self._last.values()]
+            )
             earlier = shared.sum(axis=1, keepdims=True)
             likeness = shared / (earlier + sizes - shared)
-            # A region in sight goes on wherever it mostly is; one that went must come back as it was.
+            # A region goes on wherever it mostly is; one that went must come back as it was.
             in_sight = np.isin(known, list(self._current))[:, None]
             goes_on = in_sight & (shared >= 0.4 * np.minimum(earlier, sizes))
             scores = np.where(goes_on, likeness + 0.25, likeness * (likeness > 0.25))

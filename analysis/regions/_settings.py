@@ -33,7 +33,9 @@ class MapSettings(Settings):
         if self.window is not None and self.measure not in (None, "nc-dtw"):
             raise ValueError(f"a window is for nc-dtw alone; leave it out with {self.measure}")
         if self.model is None and (self.elements or self.substrate):
-            raise ValueError("elements and a substrate are for a library's phases; give a model too")
+            raise ValueError(
+                "elements and a substrate are for a library's phases; give a model too"
+            )
         return self
 
 

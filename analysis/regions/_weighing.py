@@ -34,7 +34,9 @@ class Weighing:
         """Start again from the patterns of some points."""
         self._components = None
         if self._chemistry:
-            self._phases = self._chemistry.finder(likeness.peaks, wavelength, self._space, self._most)
+            self._phases = self._chemistry.finder(
+                likeness.peaks, wavelength, self._space, self._most
+            )
             self._amounts = self._phases.learn(patterns, points)
         elif likeness.mixing:
             components = Components(likeness.peaks, patterns, self._space[points], self._most)

@@ -33,6 +33,9 @@ def read_folder(
         return read_pair(data[0], data[1], columns)
     table_path = table_path or _find_table(folder, tables, columns)
     table = read_point_table(table_path, columns)
+    if len(data) == len(tables) < min(8, len(table.points)) and not (table.files or table.numbers):
+        # The patterns are all in one table, and the others hold properties or notes.
+        return read_pair(max(tables, key=lambda path: path.stat().st_size), table_path, columns)
     paths = _files_of(table, table_path, folder, [p for p in data if not p.samefile(table_path)])
 
     patterns: list[Pattern | None] = []

@@ -17,7 +17,9 @@ _AMOUNT = r"(?i)at(om(ic)?)?|mol(e|ar)?|wt|weight|mass|frac(tion)?|pct|percent|c
 _BEFORE_AXIS = "sample|stage|wafer|plate|motor|pos|position|sam|s"
 _AFTER_AXIS = "pos|position|coord|coordinate|mm|cm|[uµμ]m"
 _FILE = r"(?i)file|pattern|path|spectrum|.*name$"
-_NUMBER = r"(?i)(point|pt|id|index|idx|no|nr|number|spot|sample|scan|frame|image) ?(no|nr|num|id)?\b"
+_NUMBER = (
+    r"(?i)(point|pt|id|index|idx|no|nr|number|spot|sample|scan|frame|image) ?(no|nr|num|id)?\b"
+)
 _ROLES = ("x", "y", "file", "scan")
 
 Columns = Mapping[str, str]

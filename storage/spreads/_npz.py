@@ -27,7 +27,9 @@ def read_npz(
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"it unpacks to over {MAX_BYTES // 10**9} GB; rebin or split it")
         with np.load(path) as file:
-            spread = _spread({key: file[key] for key in _KEYS if key in file}, points, unit, wavelength)
+            spread = _spread(
+                {key: file[key] for key in _KEYS if key in file}, points, unit, wavelength
+            )
             return replace(spread, properties=_properties(file, len(spread.points)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -14,7 +14,6 @@ from ..files import COMMENTS, read_table, read_text
 from ._headings import Columns, Headings, adding_up, check_columns
 
 
-
 @dataclass(frozen=True, eq=False)
 class PointTable:
     """The points, and what the table says of their patterns' files."""
@@ -106,7 +105,9 @@ def _named(
     used = {*headings.positions, *(places[name] for name in amounts), *headings.numbers}
     others = [at for at in np.flatnonzero(np.isfinite(values).any(axis=0)) if at not in used]
     return PointTable(
-        Points(*_composition(amounts), values[:, headings.positions] if headings.positions else None),
+        Points(
+            *_composition(amounts), values[:, headings.positions] if headings.positions else None
+        ),
         None if headings.file is None else [row[headings.file] for row in rows],
         [[row[column] for row in rows] for column in headings.numbers],
         {names[at]: values[:, at] for at in others if names[at]},

@@ -29,9 +29,9 @@ def read_spread(
     """Read an .npz, a table of patterns, a folder of patterns, or a `run` in a store or server.
 
     `points` is the table of points, where the source has none. `columns` name its headings, as
-    for `read_points`, and also those of the "file" names or "scan" numbers. `unit` and `wavelength` (Å, or an
-    anode) say what the files do not. With `skip`, a folder's unreadable files are passed to it,
-    and their points have no pattern.
+    for `read_points`, and also those of the "file" names or "scan" numbers. `unit` and
+    `wavelength` (Å, or an anode) say what the files do not. With `skip`, a folder's unreadable
+    files are passed to it, and their points have no pattern.
     """
     unit = None if unit is None else parse_unit(unit)
     if unit not in (None, *UNITS):

@@ -42,7 +42,11 @@ def campaign_runs(client: Any, run: str | int) -> list[Any]:
     found = map(StoredRun, client.search(Key("start.raw.campaign") == campaign).values())
     ordered = sorted(filter(len, found), key=lambda r: (r.start["raw"]["time"], r.start["time"]))
     detector = named.start["detector"] or (ordered and ordered[0].start["detector"])
-    newest = {r.start["raw_uid"]: r for r in ordered if r.start["detector"] == detector and r.stream == named.stream}
+    newest = {
+        r.start["raw_uid"]: r
+        for r in ordered
+        if r.start["detector"] == detector and r.stream == named.stream
+    }
     return list(newest.values()) or [named]
 
 
@@ -150,7 +154,9 @@ def explored_points(run: Any) -> Points | None:
         for key in ("composition", "xy")
     )
     row = run.table("spread").iloc[0]
-    return Points(composition, tuple(json.loads(row["elements"])), xy, bool(row.get("surveyed", True)))
+    return Points(
+        composition, tuple(json.loads(row["elements"])), xy, bool(row.get("surveyed", True))
+    )
 
 
 def _motors(start: dict[str, Any], keys: list[str]) -> list[str]:

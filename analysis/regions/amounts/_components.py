@@ -291,7 +291,7 @@ def _purified(shapes: np.ndarray, reach: int) -> np.ndarray:
 
 
 def _with_common_parts(shapes: np.ndarray, reach: int) -> list[np.ndarray]:
-    """For each two like shapes, all with those replaced by what they share: a phase never seen pure."""
+    """Replace each two like shapes in turn by what they share: a phase that is never seen pure."""
     shifted = _shifted(shapes, reach)
     likeness = shifted @ shapes.T
     found = []

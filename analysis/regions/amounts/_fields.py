@@ -67,7 +67,9 @@ class Fields:
         fractions, count = self._amounts.fractions, self.labels.max() + 1
         if regions < count:
             members = self._members()
-            fractions, space = (np.array([a[b].mean(axis=0) for b in members]) for a in (fractions, space))
+            fractions, space = (
+                np.array([a[b].mean(axis=0) for b in members]) for a in (fractions, space)
+            )
             keys = keys[[rows[0] for rows in members]]
             units, weights = self.labels, np.bincount(self.labels)
         else:

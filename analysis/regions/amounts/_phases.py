@@ -23,7 +23,7 @@ EXAMPLES = 24
 BLOCK = 400
 MAX_OFFERED = 4000
 MISFIT = 1.4
-"""The most that a named phase may miss by: 5 × (1 − cosine) as fitted, plus that without texture."""
+"""The most for a named phase of 5 × (1 − cosine) as fitted, plus 1 − cosine untextured."""
 
 
 class Chemistry:
@@ -46,9 +46,8 @@ class Chemistry:
             self.composition = shares(points.composition @ counts)
         else:
             self.measured = ()
-        if columns and not all(columns) and not elements:
-            name = points.elements[columns.index({})]
-            raise InputError(f"the column {name!r} is no element; name them all with --elements")
+        if not all(columns) and not elements:
+            self.offered = ()  # One of the elements is not known, so any phase may be there.
         if (count := len(film_phases(library, self.offered))) > MAX_OFFERED:
             raise InputError(
                 f"the library offers {count:,} phases for this spread, and the limit is "
@@ -120,7 +119,7 @@ class LibraryPhases:
         progress: OnProgress = ignore_progress,
         neighbourly: bool = True,
     ) -> Amounts:
-        """Return the amounts of the phases found in further patterns, each alone or `neighbourly`."""
+        """Weigh the phases that were found in further patterns, each alone or `neighbourly`."""
         blocks = compact_blocks(self._space[points], BLOCK)
         parts = []
         for done, block in enumerate(blocks, 1):
@@ -215,4 +214,6 @@ def _typical(heights: np.ndarray, most: int) -> np.ndarray:
         return np.arange(len(heights))
     groups = fcluster(linkage(heights, "ward"), most, "maxclust")
     members = [np.flatnonzero(groups == each) for each in np.unique(groups)]
-    return np.array([rows[(heights[rows] @ heights[rows].mean(axis=0)).argmax()] for rows in members])
+    return np.array(
+        [rows[(heights[rows] @ heights[rows].mean(axis=0)).argmax()] for rows in members]
+    )

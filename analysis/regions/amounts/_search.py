@@ -1,4 +1,4 @@
-"""Which of a library's phases a spread has: added one at a time, each judged on all its patterns."""
+"""Which of a library's phases a spread has: added one at a time, judged on all the patterns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,7 +37,9 @@ class Sketches:
         counts = np.array([min(25 * 2 ** (each.strains - 1), 300) for each in crystals])
         room = MAX_SKETCH_VALUES / len(sheet.grid.q) / max(counts.sum(), 1)
         self._starts, curves = [], [np.empty((0, len(sheet.grid.q)), np.float32)]
-        for crystal, count in zip(crystals, (counts * min(room, 1)).astype(int).clip(12), strict=True):
+        for crystal, count in zip(
+            crystals, (counts * min(room, 1)).astype(int).clip(12), strict=True
+        ):
             starts = np.zeros((count, len(crystal.priors.mean)))
             starts[:, 0] = np.linspace(-2.5, 2.5, count) * np.linspace(-1, 1, count) ** 2 / 2
             starts[:, 0] += np.linspace(-1.25, 1.25, count)
@@ -96,7 +98,7 @@ def search(sheet: Sheet, crystals: Sequence[Crystal], progress: OnProgress) -> S
         offers = [each for each in sketches.promise(sheet) if each[1].template not in taken]
 
         def hope(offer: tuple[float, Layer, np.ndarray]) -> float:
-            """A phase that was tried is expected to do as it did then, for what its sketch shows."""
+            """A phase that was tried should do as it did then, for what its sketch shows."""
             promised, gain = gained.get(offer[1].template, (1.0, 1.5))
             return offer[0] * max(gain / max(promised, 1.0), 0.1)
 
@@ -191,8 +193,12 @@ def _oddity(sheet: Sheet, template: Template) -> float:
         return 0.0
     odd = len(set(template.atoms) & UNMEASURED - {"O", *sheet.elements})
     # A film that has turned to oxides keeps no base metal.
-    oxides = np.array([isinstance(a.template, Crystal) and "O" in a.template.atoms for a in sheet.layers], bool)
-    oxidised = sheet.loads[:, oxides & sheet.counted].sum() > 0.8 * sheet.loads[:, sheet.counted].sum()
+    oxides = np.array(
+        [isinstance(a.template, Crystal) and "O" in a.template.atoms for a in sheet.layers], bool
+    )
+    oxidised = (
+        sheet.loads[:, oxides & sheet.counted].sum() > 0.8 * sheet.loads[:, sheet.counted].sum()
+    )
     metal = template.counted and not set(template.atoms) & UNMEASURED
     return UNLIKELY * (odd + 3 * (metal and oxidised and not set(template.atoms) <= NOBLE))
 

@@ -145,7 +145,9 @@ class Crystal:
 
 def film_phases(library: Library, elements: Sequence[str]) -> np.ndarray:
     """Return the solids of the elements and those of air, or all if no element is known."""
-    allowed = library.offered([*elements, "O", "H", "C", "N"]) if elements else np.arange(len(library))
+    allowed = (
+        library.offered([*elements, "O", "H", "C", "N"]) if elements else np.arange(len(library))
+    )
     return allowed[~library.volatile[allowed]]
 
 

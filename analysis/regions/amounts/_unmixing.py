@@ -8,7 +8,7 @@ import numpy as np
 def solve_loads(
     gram: np.ndarray, overlaps: np.ndarray, loads: np.ndarray, lags: int, spread: int
 ) -> None:
-    """Fill `loads`. Atoms come `lags` to a component, which keeps within `spread` of its main one."""
+    """Fill `loads`. A component has `lags` atoms, and keeps within `spread` of its main one."""
     for point in range(len(loads)):
         allowed = np.ones(len(gram), np.bool_)
         free = loads[point]

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from dtaidistance import dtw
 from hypothesis import given
 from hypothesis import strategies as st
 from phasewatch.analysis import InputError, dissimilarity_matrix
@@ -57,7 +58,6 @@ def test_a_measure_matches_its_reference(measure):
 
 
 def test_warping_matches_dtaidistance_across_blocks_and_threads():
-    dtw = pytest.importorskip("dtaidistance.dtw")
     rows = np.random.default_rng(1).random((130, 260))
     expected = dtw.distance_matrix_fast(rows / rows.max(axis=1)[:, None], window=21, parallel=False)
     np.testing.assert_allclose(dissimilarity_matrix(rows, "nc-dtw", window=20), expected, atol=1e-4)
