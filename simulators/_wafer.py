@@ -50,7 +50,9 @@ def simulate_wafer(
     film = sum(share[:, None] * phase for share, phase in zip(shares.T, phases, strict=True))
     thickness = np.exp(0.2 * space @ direction(rng, space))[:, None]
     counts = _measure(rng, q, film * thickness, fwhm)
-    return Spread(layout, q, counts, labels=labels, properties={"merit": _merit(rng, space, labels)})
+    return Spread(
+        layout, q, counts, labels=labels, properties={"merit": _merit(rng, space, labels)}
+    )
 
 
 def _merit(rng: Generator, space: np.ndarray, labels: np.ndarray) -> np.ndarray:

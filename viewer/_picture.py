@@ -33,10 +33,9 @@ def save_maps(maps: Maps, path: str | os.PathLike[str], *, overwrite: bool = Fal
     check_picture_path(path := Path(path))
     figures = dict(maps.figures().values())
     if path.suffix.lower() not in _IMAGES:
-        from ._report import _figure, _save
+        from ._report import save_figures
 
-        parts = [_figure(title, spec) | {"tall": True} for title, spec in figures.items()]
-        return _save(maps.sample or "Phase map", parts, path, overwrite)
+        return save_figures(figures, path, maps.sample or "Phase map", overwrite=overwrite)
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

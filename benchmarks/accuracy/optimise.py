@@ -31,7 +31,9 @@ def plain_process(spread, key, seed):
     kernel = ConstantKernel() * Matern(1.0, (0.1, 10), nu=2.5) + WhiteKernel(0.01, (1e-4, 1))
     while True:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fit = GaussianProcessRegressor(kernel, normalize_y=True).fit(space[taken], values[taken])
+            fit = GaussianProcessRegressor(kernel, normalize_y=True).fit(
+                space[taken], values[taken]
+            )
         mean, deviation = fit.predict(space, return_std=True)
         z = (mean - values[taken].max()) / deviation
         gain = deviation * (z * norm.cdf(z) + norm.pdf(z))
@@ -51,7 +53,9 @@ def points_to(target, values):
 
 def compare(what, cases, methods=(agent, plain_process)):
     for method in methods:
-        counts = [points_to(target, method(spread, key, seed)) for spread, key, seed, target in cases]
+        counts = [
+            points_to(target, method(spread, key, seed)) for spread, key, seed, target in cases
+        ]
         print(
             f"{what}, {method.__name__}: median {np.median(counts):g}, mean {np.mean(counts):.1f}",
             flush=True,
@@ -72,5 +76,7 @@ def wafer_cases(seeds):
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data/spreads")
     runs = int(sys.argv[2]) if len(sys.argv) > 2 else 50
-    compare("the strongest magnet of Fe-Ga-Pd, to 1%", magnet_cases(folder, range(1000, 1000 + runs)))
+    compare(
+        "the strongest magnet of Fe-Ga-Pd, to 1%", magnet_cases(folder, range(1000, 1000 + runs))
+    )
     compare("the best of 400 simulated points", wafer_cases(range(FIRST_WAFER, FIRST_WAFER + runs)))

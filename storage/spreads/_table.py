@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.regions import PhaseMap, Spread
-from ..exports import new_file
+from ..exports import new_file, write_csv
 
 _CELL = ("a", "b", "c", "alpha", "beta", "gamma")
 
@@ -50,7 +50,4 @@ def write_map_table(
 ) -> None:
     """Write `map_table` as a CSV."""
     with new_file(Path(path), overwrite) as draft:
-        table = map_table(spread, found)
-        for key in ("phases", "failure"):  # A spreadsheet would run such a cell.
-            table[key] = table[key].str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
-        table.to_csv(draft, index=False, errors="replace")
+        write_csv(draft, map_table(spread, found))

@@ -98,7 +98,9 @@ def test_a_projection_says_what_it_hides():
     assert re.search(r"67% of the variance; \d\d points lie under others", note)
 
 
-@pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("html", b"<!")])
+@pytest.mark.parametrize(
+    ("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("html", b"<!")]
+)
 def test_a_figure_is_of_the_kind_that_its_name_says(tmp_path, kind, start):
     maps = Maps(np.arange(3), xy=np.eye(3)[:, :2], sample="$x^$ <b>", values={"width": np.ones(3)})
     content = save_maps(maps, tmp_path / f"map.{kind}").read_bytes()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -121,9 +122,24 @@ def search(sheet: Sheet, crystals: Sequence[Crystal], progress: OnProgress) -> S
             break
     progress("Finding phases", 2 * MAX_PHASES, 2 * MAX_PHASES)
     sheet.refine(2)
-    sheet = _pruned(sheet, strict=True)
+    sheet = _pruned(_without_twins(sheet), strict=True)
     for _ in sheet.layers:
         sheet = _challenged(sheet, sketches)
+    return sheet
+
+
+def _without_twins(sheet: Sheet) -> Sheet:
+    """Let one phase stand for two of its structure, if it can: they are one solid solution."""
+    crystals = [a.template if isinstance(a.template, Crystal) else None for a in sheet.layers]
+    for (k, gone), (j, kept) in permutations(enumerate(crystals), 2):
+        if gone and kept and gone.structure.space_group == kept.structure.space_group:
+            trial, rows = sheet.without(k), np.flatnonzero(sheet.loads[:, [j, k]].any(axis=1))
+            for blur in (0.004, 0.002, 0.0, 0.0):
+                trial.step(j - (j > k), rows, blur)
+            trial.choose()
+            trial.refine(1)
+            if trial.cost < sheet.cost + WORTH + len(rows):
+                return _without_twins(trial)
     return sheet
 
 
@@ -163,7 +179,8 @@ def _try(sheet: Sheet, layer: Layer, rows: np.ndarray) -> Sheet:
 def _gain(with_it: Sheet, without: Sheet, k: int) -> float:
     template = with_it.layers[k].template
     # A substrate is under the whole film.
-    if not template.counted and np.mean(without.costs - with_it.costs > 0.5) < 0.6:
+    shows = ((with_it.loads[:, k, None] * with_it.curves[:, k]) ** 2).sum(axis=1) > 0.005
+    if not template.counted and np.mean(shows & (without.costs - with_it.costs > 0.5)) < 0.6:
         return 0.0
     return without.cost - with_it.cost - _oddity(with_it, template)
 

@@ -16,6 +16,7 @@ from ._presence import EVIDENCE, choose_phases
 from ._templates import Crystal, Template
 
 LEAST_RESIDUAL = 2e-3
+HALO = 0.04
 INDEPENDENT = 16
 """What the model gets wrong it gets wrong everywhere, so more points count as so many."""
 TRACE = 0.02
@@ -48,7 +49,11 @@ class Grid:
         weights = 1 / np.sqrt(noise**2 + 0.01 * (nearby + 0.05))
         slow = np.linalg.qr((self._slow * weights[:, None]).transpose(0, 2, 1))[0]
         heights = _without(slow, (peaks * weights)[:, None])[:, 0]
-        length = np.linalg.norm(heights, axis=1, keepdims=True) + np.float32(1e-9)
+        # What the backgrounds leave of a glass's halo is no phase's peaks.
+        sharp = (heights**2).sum(axis=1) - ((noise * weights) ** 2).sum(axis=1)
+        heights[sharp < HALO * ((peaks * weights) ** 2).sum(axis=1)] = 0
+        length = np.linalg.norm(heights, axis=1, keepdims=True)
+        length[length == 0] = 1
         weights /= length
         modes = np.column_stack([np.ones(len(space)), self._likeness(space) @ self._whiten])
         noise_share = ((noise * weights) ** 2).sum(axis=1)
