@@ -50,7 +50,7 @@ def findings_of(run: StoredRun, frame: int) -> dict[str, Any]:
         "found": found,
         "unknown": _unknown(row),
         "near_misses": [
-            _near_miss(miss)
+            f"{miss['formula']}: {miss['reason']}"
             for key in ("near_misses", "crystal_misses")
             for miss in json.loads(row[key])
         ],
@@ -119,10 +119,3 @@ def _unknown(row: Row) -> list[str]:
     if not row["unknown_cluster"]:
         notes["unknown_crystal"] = "Unknown: what is on offer does not explain G(r)"
     return [note for key, note in notes.items() if row[key]]
-
-
-def _near_miss(miss: Row) -> str:
-    change = miss["expansion"]
-    cell = f"{abs(change):.1%} {'larger' if change > 0 else 'smaller'}"
-    about = ", ".join(filter(None, [cell if abs(change) >= 0.001 else "", miss["reason"]]))
-    return f"{miss['formula']} ({about})"

@@ -44,7 +44,7 @@ def heatmap(
         "colorbar": {
             "title": {"text": title, "side": "right", "font": {"size": 12}},
             "tickvals": list(ticks),
-            "ticktext": [f"{float(f'{value:.2g}'):g}" for value in ticks.values()],
+            "ticktext": [_rounded(value) for value in ticks.values()],
             "thickness": 9,
             "outlinewidth": 0,
             "xpad": 2,
@@ -52,3 +52,11 @@ def heatmap(
             **bar,
         },
     }
+
+
+def _rounded(value: float) -> str:
+    value = float(f"{value:.2g}")
+    for size, prefix in [(1e6, "M"), (1e3, "k")]:
+        if abs(value) >= max(size, 1e4):
+            return f"{value / size:g}{prefix}"
+    return f"{value:g}"

@@ -9,7 +9,7 @@ import xarray as xr
 
 from ..analysis.changes import SMALL_LEFTOVER
 from ._names import short_labels
-from ._style import COLOURS, INK, MUTED, Spec, colour, palette, text, unit_symbol
+from ._style import COLOURS, INK, MUTED, Spec, colour, palette, text, unit_symbol, wrapped
 
 _DASHES = {"a": "solid", "b": "dash", "c": "dot"}
 
@@ -127,9 +127,9 @@ def other_panels(results: xr.Dataset, traces: Sequence[str] = ()) -> dict[str, P
 
 def usual_panels(results: xr.Dataset, panels: Mapping[str, Panel]) -> list[str]:
     """The keys of those to show unasked: what a user's steps give, and what moves in the sample."""
-    own = "size" if "crystal" in results.dims else "cell"
     traces = [key for key in panels if key not in ("cell", "size")]
-    return [key for key in [own] if key in panels] + traces[:4]
+    own = "size" if "crystal" in results.dims else "cell"
+    return [own] * (own in panels and (own == "size" or len(traces) < 2)) + traces[:4]
 
 
 def _main(results: xr.Dataset) -> list[_Named]:
@@ -180,7 +180,8 @@ def _cells(results: xr.Dataset, main: Sequence[_Named]) -> Iterator[Spec]:
 def _trace(column: xr.DataArray) -> Panel:
     unit = unit_symbol(column.attrs.get("units", ""))
     hover = f"%{{y:.5~g}} {text(unit)}"
-    line = _line(str(column.name), column.values.astype(float), INK, hover, showlegend=False)
+    line = _line("", column.values.astype(float), INK, hover, showlegend=False)
+    line["name"] = text(column.name)
     title = f"{column.name} ({unit})" if unit else str(column.name)
     return Panel(title, [line], from_zero=False, inset=True)
 
@@ -188,7 +189,7 @@ def _trace(column: xr.DataArray) -> Panel:
 def _line(name: str, y: np.ndarray, color: str, hover: str, **options: Any) -> Spec:
     return {
         "type": "scatter",
-        "name": text(name),
+        "name": wrapped(name),
         "y": y,
         "line": {"color": color, "width": 2},
         "marker": {"size": 4},

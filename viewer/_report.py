@@ -115,7 +115,7 @@ def _frame(view: dict[str, Any]) -> Iterator[_Part]:
         )
         for f in view["found"]
     ]
-    notes = view["unknown"] + [f"Near miss: {miss}" for miss in view["near_misses"]]
+    notes = view["unknown"] + [f"Near miss, {miss}" for miss in view["near_misses"]]
     notes += view["values"]
     if rows or notes:
         columns = ("Formula", "Name", "Share", "Cell", "Size")

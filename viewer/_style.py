@@ -5,6 +5,7 @@ arrays. They cost microseconds to build, where validated `Figure` objects cost t
 """
 
 import html
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,6 +41,12 @@ def unit_symbol(unit: str) -> str:
 def text(value: object) -> str:
     """A user's text, safe from plotly's HTML tags and `%{...}` templates."""
     return html.escape(str(value), quote=False).replace("%{", "&#37;{")
+
+
+def wrapped(label: str, width: int = 13) -> str:
+    """A user's text in short lines, for a legend that would otherwise crowd out its plot."""
+    lines = textwrap.wrap(label, width, drop_whitespace=False, break_on_hyphens=False)
+    return "<br>".join(map(text, lines))
 
 
 def axis(title: str = "", **options: Any) -> Spec:

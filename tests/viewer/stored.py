@@ -127,7 +127,7 @@ def crowded(frames):
             fit=fit,
             background=background,
             unexplained_share=0.01 + 0.1 * progress,
-            near_misses=(NearMiss("KCl_test", "KCl", 0.032, "too few of its peaks are there"),),
+            near_misses=(NearMiss("KCl_test", "KCl", 0.032, "fits, 3.2% larger"),),
         )
         noise = np.random.default_rng(result.frame).normal(0, 3, len(Q))
         pattern = replace(result.pattern, intensity=fit + alien + noise)

@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 import pytest
 from phasewatch import simulators as sim
 from phasewatch.analysis import InputError, Integrator
+from phasewatch.analysis.crystals import CrystalResult, FoundCrystal
 from phasewatch.analysis.reduction import geometry_record, load_geometry
 from phasewatch.storage.runs import StoredRun, read_results
 from phasewatch.viewer import plot_results, save_figure, save_report
@@ -15,7 +16,7 @@ from phasewatch.viewer._timeline import Timeline
 from phasewatch.viewer._views import frame_view, series_view
 from phasewatch.viewer._waterfall import waterfall
 
-from tests.viewer.stored import CELLS, crowded, oxidation, store_run
+from tests.viewer.stored import CELLS, R, crowded, oxidation, store_run
 
 
 def picture(trace):
@@ -145,7 +146,7 @@ def test_the_report_keeps_uncertainties_alternatives_and_near_misses(client, tmp
         "a 3.0000(4) Å",
         "200(12) Å",
         "or YMnO3_Pnma",
-        "KCl (3.2%",
+        "KCl: fits, 3.2%",
     ):
         assert said in text
 
@@ -156,3 +157,37 @@ def test_the_report_keeps_uncertainties_alternatives_and_near_misses(client, tmp
 )
 def test_uncertainties_are_written_as_in_a_cif(sigma, text):
     assert with_sigma(3.52381, sigma, 4) == text
+
+
+def test_crystals_are_drawn_beside_the_clusters_that_they_grow_from(client):
+    def crystallising(result):
+        share, size = 0.2 * result.frame, 10.0 + 5 * result.frame
+        cell, sigma = (3.8, 3.8, 3.8, 90, 90, 90), (0.002, 0.002, 0.002, 0, 0, 0)
+        oxide = FoundCrystal(
+            "WO3 cubic", "WO3", "", share, 1, cell, sigma, size, 3, {}, {}, 0, 0, 0
+        )
+        rest = replace(result.clusters.mixture[0], metal_share=1 - share, common_name="monomer")
+        return replace(
+            result,
+            phases=None,
+            clusters=replace(result.clusters, mixture=(rest,)),
+            crystals=CrystalResult((oxide,) * (share > 0), False, (), 0.1, np.cos(R), 20),
+        )
+
+    uid = store_run(client, map(crystallising, oxidation(5, solution=True)))
+    run = StoredRun(client[uid])
+    view = frame_view(run, 3)
+    crystal, cluster = view["found"]
+    assert (crystal["cell"], crystal["size"], cluster["name"]) == (
+        "a 3.800(2) Å",
+        "25(3) Å",
+        "monomer",
+    )
+    assert view["figures"]["pdf"]["data"][1]["y"] == pytest.approx(np.cos(R), abs=1e-6)
+    series = series_view(run)["figures"]["series"]
+    for figure in (series, plot_results(read_results(client[uid])).to_dict()):
+        drawn = {(line.get("name"), line.get("yaxis")): line for line in figure["data"]}
+        assert {("WO3", "y3"), ("WO6", "y3"), ("WO3", "y4")} <= drawn.keys()
+        assert drawn["WO3", "y3"]["line"]["color"] == crystal["colour"] != cluster["colour"]
+    share, size = (line["y"][3] for line in series["data"] if line.get("name") == "WO3")
+    assert (share, size) == pytest.approx((60, 25))

@@ -172,7 +172,13 @@ def test_six_phases_and_all_that_is_known_of_them_fit_a_laptop(page, show):
     expect(page.locator(".found")).to_have_count(6)
     for phase in page.locator(".found").all():
         expect(phase).to_be_in_viewport(ratio=0.99)
-    for text in ("± 0.4", "a 3.0114(4) Å", "size 295(12) Å", "or YMnO3_Pnma", "KCl (3.2% larger"):
+    for text in (
+        "± 0.4",
+        "a 3.0114(4) Å",
+        "size 295(12) Å",
+        "or YMnO3_Pnma",
+        "KCl: fits, 3.2% larger",
+    ):
         expect(page.locator("#found")).to_contain_text(text)
     expect(page.locator("#found")).to_contain_text("10% of the peaks' area is unexplained")
     assert "NaCl alone" in page.evaluate("pattern.data.map(trace => trace.name)")

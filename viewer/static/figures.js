@@ -7,7 +7,7 @@ const DARK = {
   "#E9EDF1": "#2A3746", // grid
   "#0072B2": "#3D8BF2",
   "#332288": "#9585EE",
-  "#882255": "#D9538F",
+  "#882255": "#F0E442",
 };
 const LIGHT = Object.fromEntries(Object.entries(DARK).map(([light, dark]) => [dark, light]));
 

@@ -221,7 +221,7 @@ function findingItems(frame) {
   const rows = frame.unknown.map((text) => note(`⚠ ${text}`, "warning"));
   rows.push(...frame.found.map(foundItem));
   if (frame.amorphous > 0) rows.push(note(`${percent(frame.amorphous)} amorphous`, "quiet"));
-  rows.push(...frame.near_misses.slice(0, 3).map((text) => note(`Near miss: ${text}`, "quiet")));
+  rows.push(...frame.near_misses.slice(0, 3).map((text) => note(`Near miss, ${text}`, "quiet")));
   if (frame.candidates.length) {
     const ranked = frame.candidates
       .slice(0, 3)
