@@ -12,7 +12,7 @@ from ._merge import PURE, Compound, composition, lacks_hydrogen, lattice_of, sta
 MOST_VARIANTS = 4
 _OTHER_CELL = 0.007  # strain; the fit finds a nearer cell by itself
 _OTHER_AMPLITUDES = 0.015  # of their cosine
-_CARE = 0.01  # the relative error in volume that one decimal place less in a cell stands for
+_CARE = 0.004  # the relative error in volume that one decimal place less in a cell stands for
 _WITNESSES = 6
 _CRUSHED = 2.0  # GPa; such cells help nobody who has a measurement in a room
 
@@ -25,7 +25,8 @@ def phase_of(compound: Compound, taken: set[str]) -> IndexedPhase:
     mineral = max(compound.minerals, key=compound.minerals.__getitem__, default="")
     name = compound.name
     if not name:
-        name = " ".join(filter(None, [formula, leader.symbol, mineral[:1].lower() + mineral[1:]]))
+        words = crystal.salt_formula(formula), leader.symbol, mineral[:1].lower() + mineral[1:]
+        name = " ".join(filter(None, words))
         if name in taken:
             name = f"{name} ({leader.source})"
         while name in taken:
@@ -66,12 +67,15 @@ def _variants(compound: Compound) -> list[Entry]:
     members = compound.members
     if len(members) == 1:
         return members
-    chosen = [members[0] if compound.common else _leader(members)]
+    leader = _leader(members)
+    # The library that is extended chose its leader from more entries than it kept.
+    settled = compound.common or (compound.name and standing(members[0]) <= standing(leader))
+    chosen = [members[0] if settled else leader]
     others = [entry for entry in members if entry is not chosen[0]]
     in_a_room = any(standing(entry) == (False, 0) for entry in members)
     others = [entry for entry in others if not (in_a_room and entry.pressure > _CRUSHED)]
     if chosen[0].computed and not all(entry.computed for entry in members):
-        chosen.append(_leader(members))
+        chosen.append(leader)
     distance = np.full(len(others), np.inf)
     for number in range(MOST_VARIANTS):
         if number == len(chosen):
@@ -110,8 +114,8 @@ def _leader(members: list[Entry]) -> Entry:
     volumes = np.log([entry.volume for entry in best])
     typical = np.median(volumes[care >= np.median(care)])
     faults = abs(volumes - typical) + _CARE * (care.max() - care)
-    witnesses = members[:: len(members) // _WITNESSES + 1]
-    finalists = np.argsort(faults, kind="stable")[:3]
+    witnesses = best[:: len(best) // _WITNESSES + 1] + [e for e in members if e.computed][:1]
+    finalists = np.argsort(faults, kind="stable")[:4]
     return best[min(finalists, key=lambda i: faults[i] + _dissent(best[i], witnesses))]
 
 
@@ -124,8 +128,10 @@ def _care(entry: Entry) -> int:
 
 
 def _dissent(entry: Entry, witnesses: list[Entry]) -> float:
+    """In amplitudes, and in cell as far as two measurements of one sample may differ."""
     likeness = (crystal.compare(lattice_of(entry), lattice_of(other)) for other in witnesses)
-    return float(np.mean([1 - found.cosine if found else 0 for found in likeness]))
+    gaps = [1 - f.cosine + 3 * min(abs(f.strains).max(), _OTHER_CELL) if f else 0 for f in likeness]
+    return float(np.mean(gaps))
 
 
 def _distance(chosen: Entry, other: Entry, in_a_room: bool) -> float:

@@ -16,6 +16,7 @@ from ._read import parse_structures as parse_structures
 from ._read import read_cif as read_cif
 from ._reflections import Reflections as Reflections
 from ._reflections import reflections_of as reflections_of
+from ._salts import salt_formula as salt_formula
 from ._structure import Sites as Sites
 from ._structure import Structure as Structure
 from ._structure import cell_of as cell_of

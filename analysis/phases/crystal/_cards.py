@@ -15,7 +15,7 @@ CARDS = (".card", ".jcpds")
 TABLES = (".csv", ".txt")
 """Suffixes of files that are lists of peaks, and of those that may be."""
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_STICKS = re.compile(rf"^#?\d+,([^,\n]+),[A-Za-z ]+((?:,\s*{_NUMBER}){{6}})\s*$", re.MULTILINE)
+_STICKS = re.compile(rf"^#?[\d.]+,([^,\n]+),[A-Za-z ]+((?:, *{_NUMBER}){{6}})[, ]*$", re.MULTILINE)
 _INDICES = re.compile(r"\bh\W+k\W+l\b|\bhkl\b|^DIHKL", re.IGNORECASE | re.MULTILINE)
 _KEYS = {"a": "a", "b": "b", "c": "c", "α": "alpha", "β": "beta", "γ": "gamma"}
 _MISFIT = 0.01  # relative, between a listed position and the one that its indices give
@@ -28,14 +28,14 @@ def is_card(path: Path) -> bool:
             head = _text(file.read(8000))
     except OSError:
         return False
-    return bool(_STICKS.match(head) or (_INDICES.search(head) and _value(head, "a")))
+    return bool(_STICKS.search(_with_commas(head)) or (_INDICES.search(head) and _value(head, "a")))
 
 
 def parse_card(data: bytes, filename: str) -> list[Structure]:
     """A file's phases, named after the file and, if there are several, their own names."""
     path, text = Path(filename), _text(data)
     try:
-        return list(_sticks(text, path)) if _STICKS.match(text) else [_card(text, path)]
+        return list(_sticks(_with_commas(text), path)) or [_card(text, path)]
     except (ValueError, RuntimeError) as error:
         raise unusable(filename, error) from None
 
@@ -45,17 +45,29 @@ def _text(data: bytes) -> str:
     return "\n".join(data.decode(encoding, errors="replace").replace("−", "-").splitlines())
 
 
+def _with_commas(text: str) -> str:
+    """A table as a spreadsheet of any country saves it, with commas between the cells."""
+    if re.search("[;\t]", text):
+        text = re.sub("[;\t]", ",", re.sub(r"(?<=\d),(?=\d)", ".", text))
+    return text.replace('"', "")
+
+
 def _sticks(text: str, path: Path) -> Iterator[Structure]:
     """Each phase is a line of number, name, system and cell, then h, k, l, Q (nm⁻¹), intensity."""
     parts = _STICKS.split(text)[1:]
     for title, numbers, table in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         title = title.strip("_ ")
         cell = np.array(numbers.split(",")[1:], float)
-        rows = _rows(table.splitlines(), 5)
+        lines = [line for line in table.splitlines() if re.match(r"[#, ]*[-\d]", line)]
+        rows = _rows(lines, 5)
+        if len(rows) < len(lines):
+            raise ValueError(f"a row of {title} is not h, k, l, Q and intensity")
         _check_positions(cell, rows[:, :3], 20 * np.pi / np.maximum(rows[:, 3], 1e-6), title)
         name = f"{path.stem}_{title}" if parts[3:] else path.stem
         rows = rows[:, [0, 1, 2, 4]]
-        yield listed_structure(name, title.split("_")[0], cell, rows, source=path.name)
+        if not parse_formula(formula := title.split("_")[0]):
+            raise ValueError(f"the name {title!r} does not start with a chemical formula")
+        yield listed_structure(name, formula, cell, rows, source=path.name)
 
 
 def _card(text: str, path: Path) -> Structure:

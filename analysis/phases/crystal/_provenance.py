@@ -16,8 +16,13 @@ _DATABASES = {
     "_database_code_CSD": "CSD",
 }
 _NUMBER = r"(-?\d*\.?\d+)(?:\(\d+\))?"
-_TEMPERATURE = re.compile(rf"\bT ?= ?{_NUMBER} ?(?:deg(?:rees?)?\.? ?)?([KC])\b")
-_PRESSURE = re.compile(rf"\bP ?= ?{_NUMBER} ?(gpa|mpa|kpa|kbar|kb|bar|atm)\b", re.IGNORECASE)
+_TEMPERATURE = re.compile(
+    rf"(?:\b(?:T|[Tt]emperature)[ =]*=|Sample:? at) ?{_NUMBER} ?(?:deg(?:rees?)?\.? ?)?([KC])\b"
+)
+_PRESSURE = re.compile(
+    rf"(?:\b(?:P|pressure) ?[=>]|Sample:? at) ?{_NUMBER} ?(gpa|mpa|kpa|kbar|kb|bar|atm)\b",
+    re.IGNORECASE,
+)
 _IN_GPA = {"gpa": 1, "mpa": 1e-3, "kpa": 1e-6, "kbar": 0.1, "kb": 0.1, "bar": 1e-4, "atm": 1e-4}
 
 

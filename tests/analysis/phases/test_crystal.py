@@ -221,3 +221,21 @@ def test_a_structure_is_like_itself_on_any_axes_and_unlike_another(number, strai
 )
 def test_formulae_are_parsed(text, amounts):
     assert crystal.parse_formula(text) == amounts
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("CaSO4·2H2O", "CaMg(CO3)2", "Ca5(PO4)3F", "Cu2CO3(OH)2", "AlO(OH)", "MgCl2·6H2O"),
+        *("NaClO3", "Mg(OH)2", "LiOH", "LiOH·H2O", "Na6(CO3)(SO4)2", "Sr(NO3)2"),
+    ],
+)
+def test_salts_are_written_with_their_anions(written):
+    salt, _, water = written.partition("·")
+    amounts = crystal.parse_formula(salt + (water and f"(H2O){water[:-3]}"))
+    assert crystal.salt_formula(crystal.plain_formula(amounts)) == written
+
+
+@pytest.mark.parametrize("formula", ["NaHCO3", "CaH2C2O5", "MgH12SO9", "Mg2P2O7", "YOCl", "TiO2"])
+def test_other_formulae_stay_plain(formula):
+    assert crystal.salt_formula(formula) == formula

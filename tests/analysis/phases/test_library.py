@@ -57,6 +57,14 @@ def test_an_unusable_list_says_why(tmp_path, old, new, reason):
         load_library(tmp_path)
 
 
+def test_sticks_that_went_through_a_spreadsheet():
+    text = LISTS["sticks.csv"]
+    saved = "Reference peaks\n" + text.replace(",", ";").replace(".", ",").replace("\n", ";;\n")
+    assert read(saved, "a.csv").listed == pytest.approx(read(text, "a.csv").listed)
+    with pytest.raises(InputError, match="a row of TiO2 is not"):
+        read(text.replace(",45", ",n/a"), "a.csv")
+
+
 def test_the_published_sticks_are_two_phases(shared):
     library = load_library(shared / "spreads" / "cr-fe-v-o")
     assert library.formulas == ["VCr0.5Fe0.5O4", "SnO2"]
