@@ -1,8 +1,10 @@
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ._crystals import crystals_record, print_crystals
 from ._output import AsJson, fail, print_json, print_table, progress_bar, warnings_shown
 
 _IN_FULL = 5  # files; more get one row each
@@ -27,6 +29,10 @@ def command(
     series: Annotated[
         bool, typer.Option("--series", help="The files are one sample's frames, in order.")
     ] = False,
+    crystals: Annotated[
+        bool, typer.Option("--crystals", help="Look for nanocrystals too, in the same fit.")
+    ] = False,
+    library: Annotated[str, typer.Option(help="The phases that --crystals tries.")] = "inorganic",
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="A folder for the candidates as XYZ, and the fits."),
@@ -39,13 +45,17 @@ def command(
 ) -> None:
     """Identify the clusters in solution behind G(r) files, best first."""
     from ..analysis.clusters import ClusterSettings
+    from ..analysis.crystals import CrystalSettings
     from ..storage.files import data_files
     from ..workflows.clusters import identify_files
 
     files = data_files(files, "G(r)", "tables")
     chosen = None if metals is None else tuple(metals.replace(",", " ").split())
     settings = ClusterSettings(model=model, top=top, metals=() if metals == "any" else chosen)
-    options = {"series": series, "explain": explain, "overwrite": overwrite}
+    options: dict[str, Any] = {"series": series, "explain": explain, "overwrite": overwrite}
+    if crystals:
+        elements = (*settings.metals, "O", "H") if settings.metals else None
+        options["crystals"] = CrystalSettings(model=library, elements=elements)
     failed, rows = False, []
     with warnings_shown(), progress_bar() as progress:
         answers = identify_files(files, settings, qmin=qmin, qmax=qmax, output=output, **options)
@@ -58,17 +68,18 @@ def command(
             elif len(files) <= _IN_FULL:
                 _print_in_full(path, result)
             else:
-                rows.append(
-                    [path, _verdict(result), f"{result.rw:.3f}" if result.candidates else ""]
-                )
+                rw = result.clusters.rw if result.clusters else math.nan
+                rows.append([path, _verdict(result), "" if math.isnan(rw) else f"{rw:.3f}"])
             progress("identifying", done, len(files))
     if rows:
         print_table(["file", "clusters", "Rw"], rows)
     raise typer.Exit(int(failed))
 
 
-def _record(path: Path, result: Any) -> dict[str, Any]:
-    return {
+def _record(path: Path, whole: Any) -> dict[str, Any]:
+    result = whole.clusters
+    crystals = {"crystals": crystals_record(path, whole.crystals)["phases"]} if whole.crystals else {}
+    return crystals | {
         "file": str(path),
         "candidates": [vars(candidate) for candidate in result.candidates],
         "unknown_cluster": result.unknown_cluster,
@@ -81,7 +92,15 @@ def _record(path: Path, result: Any) -> dict[str, Any]:
     }
 
 
-def _verdict(result: Any) -> str:
+def _verdict(whole: Any) -> str:
+    result = whole.clusters
+    if whole.crystals and whole.crystals.crystals:
+        parts = [f"{_label(c)} ({c.metal_share:.0%} of the metal)" for c in result.mixture]
+        for found in whole.crystals.crystals:
+            size = f" of {found.size:.0f} Å" if found.size else ""
+            share = f" ({found.metal_share:.0%} of the metal)" if found.metal_share else ""
+            parts.append(f"{found.formula} crystals{size}{share}")
+        return " + ".join(parts + ["something unknown"] * result.unknown_cluster)
     if result.unknown_cluster:
         return f"unknown cluster ({result.reason})"
     if len(result.mixture) > 1:
@@ -100,8 +119,12 @@ def _label(found: Any) -> str:
     return f"{found.formula} {found.common_name}{size}".strip()
 
 
-def _print_in_full(path: Path, result: Any) -> None:
-    typer.echo(f"{path}: {_verdict(result)}" + f", Rw {result.rw:.3f}" * bool(result.mixture))
+def _print_in_full(path: Path, whole: Any) -> None:
+    result = whole.clusters
+    typer.echo(f"{path}: {_verdict(whole)}" + f", Rw {result.rw:.3f}" * bool(result.mixture))
+    if whole.crystals and whole.crystals.crystals:
+        print_crystals(path, whole.crystals)
+        return
     if not result.candidates:
         return
     typer.echo(f"The data run from Q = {result.qmin:.1f} to {result.qmax:.1f} Å⁻¹.")

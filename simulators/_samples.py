@@ -69,7 +69,10 @@ class ReactingPowder:
 
 @dataclass
 class ChangingSolution:
-    """Clusters in water, which turn into others on heating: paratungstate into decatungstate."""
+    """Clusters in water, which turn into others on heating: paratungstate into decatungstate.
+
+    If a `crystal` is named, those then crystallise, into spheres that grow.
+    """
 
     furnace: Any
     """A positioner, in K."""
@@ -82,21 +85,45 @@ class ChangingSolution:
     """K. The change goes from 12% to 88% over four times this."""
     concentration: float = 1.0
     """At 1 the clusters scatter about a fifth as much as the water; 0 leaves the background."""
+    crystal: str | None = None
+    """A name in the shipped library `inorganic`, such as "WO3 P6/mmm"."""
+    crystallisation: float = 430.0
+    """K, where half of the metal is in the crystals."""
 
     def __post_init__(self) -> None:
-        self._q, self._curves = np.empty(0), {}
+        self._q = np.empty(0)
+        self._curves: dict[object, np.ndarray] = {}
 
     def truth(self) -> dict[str, float]:
-        """The share of the metal atoms that each cluster holds now."""
-        share = float(expit((self.furnace.position - self.midpoint) / self.width))
-        return {self.before: 1 - share, self.after: share}
+        """The share of the metal atoms that each cluster, and the crystal, holds now."""
+        second = float(expit((self.furnace.position - self.midpoint) / self.width))
+        if self.crystal is None:
+            return {self.before: 1 - second, self.after: second}
+        solid = float(expit((self.furnace.position - self.crystallisation) / self.width))
+        dissolved = {self.before: (1 - solid) * (1 - second), self.after: (1 - solid) * second}
+        return dissolved | {self.crystal: solid}
+
+    def size(self) -> int:
+        """Å, the crystals' diameter now. It grows in steps of 2 Å."""
+        grown = (self.furnace.position - self.crystallisation) / (2 * self.width)
+        return 2 * round(np.clip(12 + 2 * grown, 9, 16))
 
     def __call__(self, q: np.ndarray) -> np.ndarray:
-        from ..analysis.clusters import simulate_scattering
-
-        shares = self.truth()
-        if self._curves.keys() != shares.keys() or not np.array_equal(q, self._q):
-            self._q, self._curves = q, {name: simulate_scattering(q, {name: 1}) for name in shares}
-        solute = sum(share * self._curves[name] for name, share in shares.items())
+        if not np.array_equal(q, self._q):
+            self._q = q
+            self._curves = {}
+        solute = sum(share * self._curve(name) for name, share in self.truth().items())
         water = 2500 * _halo(q, 2.0, 0.35) + 1700 * _halo(q, 2.9, 0.45) + 250 * _halo(q, 4.7, 0.6)
         return 0.15 * self.concentration * solute + water + 500 + 1800 * np.exp(-q / 5)
+
+    def _curve(self, name: str) -> np.ndarray:
+        """The scattering of one metal atom's share of a cluster or of the crystal."""
+        from ..analysis.clusters import simulate_scattering
+        from ..analysis.crystals import simulate_sphere
+
+        key = (name, self.size()) if name == self.crystal else name
+        if key not in self._curves and name == self.crystal:
+            self._curves[key] = simulate_sphere(self._q, name, self.size())
+        elif key not in self._curves:
+            self._curves[key] = simulate_scattering(self._q, {name: 1})
+        return self._curves[key]

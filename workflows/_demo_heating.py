@@ -2,7 +2,8 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..storage import results_of
 from ._demo_outcome import Outcome
 
 _PIXELS = 768
+_CRYSTAL = "WO3 P6/mmm"  # the hexagonal form, which hydrothermal synthesis gives
 _ROWS = 7
 _LEAST_SHARE = 0.005
 _Shares = Mapping[str, float]
@@ -33,14 +35,14 @@ def run_insitu(engine: Any, analysis: LiveAnalysis, folder: Path, frames: int) -
         **detector.metadata,
     )
     return _compare(
-        uid, analysis, "phases", "weight_fraction", furnace, powder.truth, "The weight fractions"
+        uid, analysis, ("phases",), "weight_fraction", furnace, powder.truth, "The weight fractions"
     )
 
 
 def run_solution(engine: Any, analysis: LiveAnalysis, folder: Path, frames: int) -> Outcome:
-    """Measure water, then heat paratungstate in it, on a detector that writes HDF5."""
+    """Measure water, then heat paratungstate in it until it crystallises, on an HDF5 detector."""
     furnace, shutter = sim.TemperatureController(), sim.Shutter()
-    solution = sim.ChangingSolution(furnace, concentration=0)
+    solution = sim.ChangingSolution(furnace, concentration=0, crystal=_CRYSTAL)
     panel = sim.flat_panel(_PIXELS, 20)
     detector = sim.AreaDetector(
         solution, panel, folder=folder, format="hdf5", shutter=shutter, exposure=2.5
@@ -53,15 +55,17 @@ def run_solution(engine: Any, analysis: LiveAnalysis, folder: Path, frames: int)
     )
     solution.concentration = 1
     (uid,) = engine(
-        sim.with_dark(bp.scan([detector], furnace, 320, 420, frames), detector, shutter),
+        sim.with_dark(bp.scan([detector], furnace, 320, 470, frames), detector, shutter),
         sample_name="Paratungstate in water, heated",
         sample_composition={"W": 12, "O": 42},
         bkgd_sample_name="water",
         # Said in the run, and not left to the profile, so that a replay looks for clusters too.
         phasewatch={
             "background": {"scale": "auto"},
-            "pdf": {"qmax": 20.0, "rmax": 15.0},
+            "pdf": {"qmax": 20.0, "rmax": 30.0},
             "clusters": True,
+            "crystals": True,
+            "traces": True,
             "phases": False,
         },
         **detector.metadata,
@@ -69,17 +73,26 @@ def run_solution(engine: Any, analysis: LiveAnalysis, folder: Path, frames: int)
     catalogue = load_bundle(ClusterSettings.model_fields["model"].default)
 
     def truth() -> _Shares:
-        return {catalogue.cluster(name).formula: share for name, share in solution.truth().items()}
+        shares = solution.truth()
+        solid = {_CRYSTAL.split()[0]: shares.pop(_CRYSTAL)}
+        return {catalogue.cluster(name).formula: share for name, share in shares.items()} | solid
 
-    return _compare(
-        uid, analysis, "clusters", "metal_share", furnace, truth, "The shares of the tungsten"
+    streams = ("clusters", "crystals")
+    outcome = _compare(
+        uid, analysis, streams, "metal_share", furnace, truth, "The shares of the tungsten"
     )
+    (run,) = results_of(analysis.client, uid)
+    size = run["primary"]["crystal_size"].read()[-1]
+    if not np.isfinite(size):
+        return outcome
+    sizes = f" The crystals end at {size:.0f} Å across; the simulator's are {solution.size()} Å."
+    return replace(outcome, headline=outcome.headline + sizes)
 
 
 def _compare(
     uid: str,
     analysis: LiveAnalysis,
-    stream: str,
+    streams: Sequence[str],
     column: str,
     furnace: Any,
     truth: Callable[[], _Shares],
@@ -90,7 +103,7 @@ def _compare(
     (run,) = results_of(analysis.client, uid)
     temperatures = run["primary"]["temperature"].read()
     found: list[dict[str, float]] = [defaultdict(float) for _ in temperatures]
-    if stream in list(run):
+    for stream in set(streams) & set(run):
         table = run[stream].base["internal"].read(["frame", "formula", column]).dropna()
         for frame, formula, share in table.itertuples(index=False):
             found[frame][formula] += share

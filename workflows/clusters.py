@@ -9,6 +9,7 @@ import numpy as np
 
 from ..analysis import PDF, AnalysisSettings, InputError, Result
 from ..analysis.clusters import ClusterFinder, ClusterResult, ClusterSettings
+from ..analysis.crystals import CrystalSettings
 from ..storage.files import read_pdf
 from ._each_file import FileAnalysis, each_file
 
@@ -23,11 +24,13 @@ def identify_files(
     output: Path | None = None,
     explain: bool = False,
     overwrite: bool = False,
-) -> Iterator[tuple[Path, ClusterResult | Exception]]:
+    crystals: CrystalSettings | None = None,
+) -> Iterator[tuple[Path, Result | Exception]]:
     """Each file with its result, or with the reason why it has none.
 
     With `output`, each gets a folder there of its candidates as XYZ and its fit, and with
-    `explain` a drawing of the first candidate's SHAP values.
+    `explain` a drawing of the first candidate's SHAP values. With `crystals`, those are sought
+    too, in one fit with the clusters.
     """
     if explain and output is None:
         raise InputError("--explain draws into a folder; name one with --output")
@@ -35,17 +38,18 @@ def identify_files(
         stem, uses = Counter(path.stem for path in paths).most_common(1)[0]
         if uses > 1:
             raise InputError(f"{uses} files are named {stem}; give each its own --output")
-    analyse = FileAnalysis(AnalysisSettings(clusters=settings), series=series)
+    analyse = FileAnalysis(AnalysisSettings(clusters=settings, crystals=crystals), series=series)
 
-    def identify(path: Path) -> ClusterResult:
+    def identify(path: Path) -> Result:
         pdf = read_pdf(path)
         pdf = replace(pdf, qmin=pdf.qmin if qmin is None else qmin, qmax=qmax or pdf.qmax)
-        found = analyse(path, Result(pdf=pdf)).clusters
+        result = analyse(path, Result(pdf=pdf))
+        found = result.clusters
         assert found
         if output is not None and found.candidates:
             finder = analyse.analyser.cluster_finder(settings)
             _write(output / path.stem, finder, pdf, found, explain, overwrite)
-        return found
+        return result
 
     yield from each_file(identify, paths, in_order=series)
 

@@ -30,7 +30,7 @@ class Experiment(NamedTuple):
 
 EXPERIMENTS = {
     "insitu": Experiment("A powder that reacts on heating", "powder", 100, "_demo_heating"),
-    "solution": Experiment("One cluster turning into another", "solution", 60, "_demo_heating"),
+    "solution": Experiment("Clusters that change, then crystallise", "solution", 60, "_demo_heating"),
     "spread": Experiment("An agent mapping a composition spread", "spread", 40, "_demo_spread"),
 }
 

@@ -16,6 +16,7 @@ from ._settings import CrystalSettings
 
 MOST_OFFERED = 2_000
 _SOLVENT = ("O", "H")
+_NOTHING = Screen((), None)
 
 
 class CrystalFinder:
@@ -45,13 +46,14 @@ class CrystalFinder:
         """A finder for the frames of one sample of these elements, each starting from the last."""
         named = None if elements is None else _symbols(elements)
 
-        def screen(pdf: PDF) -> Screen:
-            composition = (
-                tuple(parse_composition(pdf.composition).items()) if pdf.composition else ()
-            )
-            sample = named or tuple(symbol for symbol, _ in composition)
+        def screen(pdf: PDF, in_clusters: tuple[str, ...] | None) -> Screen:
+            """Failing all else, the metals of the clusters that were seen stand for the sample."""
+            composition = parse_composition(pdf.composition) if pdf.composition else {}
+            sample = named or tuple(composition) or in_clusters or ()
             offered = self.settings.elements or (sample and (*sample, *_SOLVENT))
-            return self._screen(frozenset(offered), composition)
+            if not offered and in_clusters is not None and len(self.library) > MOST_OFFERED:
+                return _NOTHING
+            return self._screen(frozenset(offered), tuple(composition.items()))
 
         return CrystalSeries(screen, self.settings, named)
 

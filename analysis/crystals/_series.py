@@ -1,6 +1,7 @@
 """Choose the crystals of one frame, and the clusters beside them, given the last frame's."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ._settings import CrystalSettings
 from ._verdict import LEAST_SIGNIFICANCE, doubt, is_called_for
 from ._window import Window
 
+_NONE_OFFERED = "no crystal is on offer; give the sample's elements, or a library that has them"
 _LONGEST_REST = 32  # frames
 _GROWTH = 1.4  # of what is left or of a crystal's promise, to call for a new search
 
@@ -25,13 +27,14 @@ class CrystalSeries:
 
     def __init__(
         self,
-        screen_for: Callable[[PDF], Screen],
+        screen_for: Callable[[PDF, tuple[str, ...] | None], Screen],
         settings: CrystalSettings,
         elements: tuple[str, ...] | None,
     ) -> None:
         self._screen_for = screen_for
         self._settings = settings
         self._elements = elements
+        self._metals: tuple[str, ...] = ()
         self._screen: Screen | None = None
         self._clusters: ClusterSeries | None = None
         self._forget()
@@ -56,22 +59,22 @@ class CrystalSeries:
         -------
         The crystals, and the clusters as they are beside them.
         """
-        window = Window.of(pdf, measured_qmax(pdf), self._settings)
-        screen = self._screen_for(pdf)
-        if screen is not self._screen:
-            self._screen = screen
-            self._forget()
+        window = Window.of(pdf, measured_qmax(pdf), self._settings, in_solution=bool(alone))
         if alone is None or alone.settings is None:
             self._clusters = None
         elif self._clusters is None or self._clusters.finder.settings != alone.settings:
             self._clusters = ClusterFinder(alone.settings).series(self._elements)
-        if not screen.structures or not window.y.any():
-            why = (
-                "G(r) is zero everywhere"
-                if screen.structures
-                else "no phase of its elements is on offer"
-            )
-            return no_crystal(pdf, window, alone, (), why), alone
+        if self._clusters and alone and alone.mixture:
+            metals = {metal for part in alone.mixture for metal in self.cluster(part.name).metals}
+            self._metals = tuple(sorted(metals))
+        screen = self._screen_for(pdf, self._metals if self._clusters else None)
+        if screen is not self._screen:
+            self._screen = screen
+            self._forget()
+        if not screen.structures:
+            return no_crystal(pdf, window, alone, (), _NONE_OFFERED), alone
+        if not window.y.any():
+            return no_crystal(pdf, window, alone, (), "G(r) is zero everywhere"), alone
         self._rest -= 1
         joint = self._follow(pdf, window) or self._search(pdf, window, screen, alone)
         self._joint = joint
@@ -107,7 +110,7 @@ class CrystalSeries:
         self, pdf: PDF, window: Window, screen: Screen, alone: ClusterResult | None
     ) -> Joint | None:
         last = self._joint
-        without = refine(window, (), self._others(window, pdf, alone), None, rounds=1)
+        without = refine(window, (), self._likely(window, pdf, alone), None, rounds=1)
         if last is None:
             gain = float(screen(window, without.residual)[0].max())
             promise = gain / float(window.y @ window.y)
@@ -135,24 +138,34 @@ class CrystalSeries:
     ) -> tuple[Found | None, Joint | None]:
         """Search for crystals beside the clusters that are known, and again if those change."""
         last = self._joint
-        clusters = last.clusters if last else alone if alone and alone.mixture else None
+        clusters = last.clusters if last else None
+        others = self._others(window, pdf, clusters) if last else self._likely(window, pdf, alone)
         favoured = last.fit.crystals if last else ()
         found = joint = None
         for _ in range(2):
-            others = self._others(window, pdf, clusters)
             found = search(screen, window, others, self._settings, favoured)
             if found is None:
                 return None, None
             joint = self._complete(pdf, Joint(found.fit, clusters))
-            if _members(joint.clusters) == _members(clusters):
+            if len(others) == len(joint.fit.others) and _members(joint.clusters) == _members(clusters):
                 break
             clusters = joint.clusters
+            others = self._others(window, pdf, clusters)
         return found, joint
 
     def _complete(self, pdf: PDF, joint: Joint) -> Joint:
         if self._clusters is None:
             return joint
         return with_clusters(pdf, joint, self._clusters, self._settings.qdamp)
+
+    def _likely(self, window: Window, pdf: PDF, alone: ClusterResult | None) -> np.ndarray:
+        """The curves beside which a first crystal is sought.
+
+        As it nucleates the clusters no longer fit alone, so their nearest fit stands in for them.
+        """
+        if alone and alone.unknown_cluster and np.isfinite(alone.fit).any():
+            alone = replace(alone, curves=(np.nan_to_num(alone.fit),))
+        return self._others(window, pdf, alone)
 
     def _others(self, window: Window, pdf: PDF, clusters: ClusterResult | None) -> np.ndarray:
         return rows(window, pdf.r, clusters) if self._clusters else np.empty((0, len(window.r)))

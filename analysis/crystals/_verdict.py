@@ -16,6 +16,10 @@ _ORDER = 8.0
 _ORDER_BESIDE_UNKNOWN = 10.0
 _MOST_DISORDER = 0.35  # the misfit there, over the crystal's own power
 _WIDE = 25.0  # Å
+_PLAIN = 4.0
+_NEIGHBOURS = 5.0  # Å
+_HALO = 3.3  # Å⁻¹
+_FINE_SIGNIFICANCE = 12.0
 _TO_STAY = 0.15
 
 
@@ -43,7 +47,17 @@ def doubt(fit: Fit) -> str:
             reason = _doubt_of_order(fit, left + curve, window.filtered(wide), begin, 1 / _WIDE)
         if reason:
             return reason
-    return ""
+    return "" if all(_is_sharp(fit, curve) for curve in fit.curves) else "it may be the solvent"
+
+
+def _is_sharp(fit: Fit, curve: np.ndarray) -> bool:
+    """Whether the data hold a crystal's finer waves too. A liquid's halo can pass for its first."""
+    window = fit.window
+    beyond = window.r > _NEIGHBOURS
+    shape, left = window.weigh(np.array([curve, fit.residual]) * beyond)[:, window.q > _HALO]
+    power = float(shape @ shape)
+    is_strong = power > _FINE_SIGNIFICANCE * fit.noise / window.points
+    return is_strong and left @ shape > -power / 2
 
 
 def _doubt_of_order(
@@ -52,10 +66,13 @@ def _doubt_of_order(
     """Whether the data have a crystal's shape, at any scale, from `begin` Å to its size."""
     window = fit.window
     ordered = (window.r > begin) & (window.r * inverse_size < 1)
+    # Where a crystal's whole curve is plain and leaves only noise, less of its order will do.
+    whole = float(shape @ data) ** 2 / float(shape @ shape + 1e-300)
+    is_plain = whole > _PLAIN * _least_gain(fit)
     data = data[ordered]
     shape = shape[ordered]
     power = max(data @ shape, 0) ** 2 / (shape @ shape + 1e-300)
-    if power <= LEAST_SIGNIFICANCE * fit.noise / window.points:
+    if power <= LEAST_SIGNIFICANCE / (_PLAIN if is_plain else 1) * fit.noise / window.points:
         return "it is too weak to be sure of"
     noise = fit.noise * ordered.mean()
     misfit = data @ data - power - noise - _chance(noise, window.points * ordered.mean())

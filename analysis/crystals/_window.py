@@ -19,6 +19,7 @@ LOWEST_Q = 1.0
 """Å⁻¹. Below it lie the beamstop and the particles' own small-angle scattering."""
 
 _MODEL_ERROR = 0.3  # of the rms signal: where the noise is less, all waves count alike
+_SOLVENT_Q = 2.3  # Å⁻¹: below it a solvent, restructured or badly subtracted, rivals the solute
 _NOISE_BLOCK = 2.5  # Å⁻¹
 _MEDIAN_OF_SQUARES = 0.455  # of a standard normal variable
 _LOBES = 10
@@ -28,8 +29,15 @@ class Window:
     """G on multiples of `R_STEP`, and its weighted cosine transform."""
 
     def __init__(
-        self, r: np.ndarray, g: np.ndarray, q_range: tuple[float, float], noise: np.ndarray | None
+        self,
+        r: np.ndarray,
+        g: np.ndarray,
+        q_range: tuple[float, float],
+        noise: np.ndarray | None,
+        *,
+        in_solution: bool,
     ) -> None:
+        self._in_solution = in_solution
         self.r = r
         self.whole = R_STEP * np.arange(1, round(r[-1] / R_STEP) + 1)
         """The same points, and those before them."""
@@ -42,12 +50,13 @@ class Window:
         waves = fft.dct(g, norm="ortho")
         inside = (self.q >= max(low, LOWEST_Q)) & (self.q <= high)
         signal = np.mean(np.maximum(waves**2 - self.noise, 0), where=inside)
-        self.weights = inside / np.sqrt(self.noise + _MODEL_ERROR**2 * signal + 1e-30)
+        error = _MODEL_ERROR**2 * (1 + in_solution * (_SOLVENT_Q / np.maximum(self.q, 0.5)) ** 6)
+        self.weights = inside / np.sqrt(self.noise + error * signal + 1e-30)
         self.y = waves * self.weights
         self.points = int(inside.sum())
 
     @classmethod
-    def of(cls, pdf: PDF, qmax: float, settings: CrystalSettings) -> Self:
+    def of(cls, pdf: PDF, qmax: float, settings: CrystalSettings, *, in_solution: bool) -> Self:
         """The range of a G(r) that the settings ask for."""
         r = np.asarray(pdf.r, float)
         if r[-1] < 9.95:
@@ -61,7 +70,7 @@ class Window:
         known = np.isfinite(g)
         if not known.all():
             g = np.interp(r, r[known], g[known])
-        return cls(fitted, resample(g, r, fitted), (pdf.qmin or 0.0, min(qmax, HIGHEST_Q)), None)
+        return cls(fitted, resample(g, r, fitted), (pdf.qmin or 0.0, min(qmax, HIGHEST_Q)), None, in_solution=in_solution)
 
     def up_to(self, rmax: float) -> "Window":
         """The same data, as far as `rmax` Å."""
@@ -69,7 +78,7 @@ class Window:
         if count >= len(self.r):
             return self
         noise = np.interp(_wavenumbers(count), self.q, self.noise)
-        return Window(self.r[:count], self.g[:count], self.q_range, noise)
+        return Window(self.r[:count], self.g[:count], self.q_range, noise, in_solution=self._in_solution)
 
     def weigh(self, curves: np.ndarray) -> np.ndarray:
         """Curves on r, or on a longer r, as `y` would hold them."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from phasewatch.analysis import Pattern
 from phasewatch.analysis.clusters import ClusterFinder, load_bundle
-from phasewatch.analysis.crystals import CrystalFinder, CrystalSettings
+from phasewatch.analysis.crystals import CrystalFinder, CrystalSettings, cut_sphere
 from phasewatch.analysis.reduction import PDFSettings, compute_pdf
 from phasewatch.storage.files import read_pdf
 
@@ -31,22 +31,13 @@ SERIES = {
 }
 
 
-def intensity(elements, xyz, b_iso=0.5):
+def intensity(cluster, b_iso=0.5):
     """I(Q) for each metal atom, by DebyeCalculator."""
     from debyecalculator import DebyeCalculator
 
     calculator = DebyeCalculator(Q[0], Q[-1] + 0.01, 0.05, biso=b_iso, device="cpu")
-    whole = np.asarray(calculator.iq((list(elements), xyz))[1], float)
-    return whole / np.sum(np.not_equal(elements, "O"))
-
-
-def sphere(structure, diameter):
-    """The atoms of a crystal that lie within a sphere."""
-    reach = np.ceil(diameter / 2 * np.linalg.norm(np.linalg.inv(structure.axes), axis=1)) + 1
-    cells = np.stack(np.meshgrid(*(np.arange(-n, n + 1) for n in reach)), -1).reshape(-1, 1, 3)
-    xyz = (cells + structure.xyz - [0.13, 0.29, 0.37]) @ structure.axes.T
-    inside = np.linalg.norm(xyz, axis=2) <= diameter / 2
-    return np.broadcast_to(structure.elements, inside.shape)[inside].tolist(), xyz[inside]
+    whole = np.asarray(calculator.iq((list(cluster.elements), cluster.xyz))[1], float)
+    return whole / cluster.metal_atoms
 
 
 def crystallisation(cluster, structure, metal, sizes, shares, noise, seed=0):
@@ -55,8 +46,8 @@ def crystallisation(cluster, structure, metal, sizes, shares, noise, seed=0):
     The scattering is the Debye sum over all atoms, and goes through the usual reduction.
     """
     rng = np.random.default_rng(seed)
-    dissolved = intensity(cluster.elements, cluster.xyz)
-    solid = cache(lambda size: intensity(*sphere(structure, size)))
+    dissolved = intensity(cluster)
+    solid = cache(lambda size: intensity(cut_sphere(structure, size)))
     for size, share in zip(sizes, shares, strict=True):
         total = (1 - share) * dissolved + share * solid(size)
         total = total + noise * dissolved[-1] * rng.normal(size=len(Q))

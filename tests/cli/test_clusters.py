@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from phasewatch.analysis import Pattern
 from phasewatch.analysis.clusters import load_bundle, simulate_scattering
+from phasewatch.analysis.crystals import simulate_sphere
 from phasewatch.analysis.reduction import PDFSettings, compute_pdf
 from phasewatch.cli import app
 from phasewatch.storage.files import write_pdf
@@ -87,3 +88,15 @@ def test_a_trained_bundle_is_extended_and_used(para, tmp_path):
     for model, names in {"two": [], "three": ["para"]}.items():
         line = json.loads(run("clusters", para, "--model", tmp_path / model, "--json").stdout)
         assert [component["name"] for component in line["mixture"]] == names
+
+
+def test_crystals_join_the_fit_when_asked_for(tmp_path):
+    q = np.linspace(0.5, 22, 900)
+    solid = simulate_sphere(q, "V2O5", 22, model="common-powders")
+    both = 0.4 * solid + 0.6 * simulate_scattering(q, {"2226169_0_1.0rscale": 1})
+    write_pdf(tmp_path / "a.gr", compute_pdf(Pattern(q, both), "VO3", PDFSettings(qmax=20)))
+    arguments = "clusters", tmp_path / "a.gr", "--crystals", "--library", "common-powders"
+    line = json.loads(run(*arguments, "--json").stdout)
+    shares = [part["metal_share"] for part in line["mixture"] + line["crystals"]]
+    assert shares == pytest.approx([0.6, 0.4], abs=0.05)
+    assert re.search(r"V10O28 decavanadate .* V2O5 crystals of 2\d Å", run(*arguments).stdout)

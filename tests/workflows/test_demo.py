@@ -28,16 +28,22 @@ def test_the_powder_is_found_as_the_simulator_held_it(demo):
     assert "plotly" in report.figure.read_text()
 
 
-def test_one_cluster_turns_into_another_from_frames_to_fractions(demo):
+def test_clusters_change_and_crystallise_from_frames_to_fractions(demo):
     report = demo.run("solution", 21)
     (run,) = results_of(demo.analysis.client, report.outcome.raw_uid)
     table = run["clusters"].base["internal"].read().dropna(subset="metal_share")
     product = table[table["formula"].str.startswith("W10")].set_index("frame")["metal_share"]
-    held = expit((run["primary"]["temperature"].read() - 370) / 8)
+    temperatures = run["primary"]["temperature"].read()
+    solid = expit((temperatures - 430) / 8)
+    held = expit((temperatures - 370) / 8) * (1 - solid)
     errors = np.abs(product.reindex(range(21), fill_value=0) - held)
     # A second cluster is promised from a quarter of the signal on.
     assert errors[(held > 0.25) & (held < 0.75)].max() < 0.1
     assert errors.mean() < 0.05
+    assert run["primary"]["crystal_share"].read() == pytest.approx(solid, abs=0.08)
+    assert run["primary"]["crystal_size"].read()[-1] == pytest.approx(32, rel=0.1)
+    assert run["primary"]["order_length"].read()[-1] > 20 > run["primary"]["order_length"].read()[0]
+    assert "then WO3 near 4" in report.outcome.headline
 
 
 @pytest.mark.slow

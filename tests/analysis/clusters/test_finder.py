@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from phasewatch.analysis import PDF, InputError, Pattern
-from phasewatch.analysis.clusters import ClusterFinder, ClusterSettings
+from phasewatch.analysis.clusters import Cluster, ClusterFinder, ClusterSettings, debye_intensity
 from phasewatch.analysis.reduction import PDFSettings, compute_pdf
 
 KEGGIN, PARA = "icsd_281447_0_1.0rscale", "icsd_110087_0_1.0rscale"
@@ -182,3 +182,47 @@ def test_shap_values_add_up_to_the_margin_and_point_at_metal_distances(finder, s
     r, _, shap = explanation.curve()
     assert not shap[0, r < 1].any()
     assert np.abs(r[shap[0].argmax()] - np.array([3.3, 3.7, 5.0, 6.0, 7.0])).min() < 0.35
+
+
+def test_a_relative_of_a_missing_cluster_is_only_a_near_miss(finder, simulate):
+    same = tuple(c.name for c in finder.bundle.clusters if c.common_name == "decavanadate")
+    result = ClusterFinder(ClusterSettings(exclude=same))(simulate({DECAVANADATE: 1}, 0.1))
+    assert result.unknown_cluster and not result.mixture
+    assert result.near_misses
+    assert all(c.probability == 0 for c in result.candidates)
+
+
+def test_a_large_cluster_that_is_not_on_offer_is_called_neither_crystal_nor_noise(finder):
+    cube = np.stack(np.meshgrid(*[np.arange(5)] * 3), -1).reshape(-1, 3)
+    bismuth = Cluster("", ("Bi",) * 63, 2.7 * cube[cube.sum(axis=1) % 2 == 0])
+    q = np.linspace(0.5, 22, 900)
+    pdf = compute_pdf(Pattern(q, debye_intensity(bismuth, q, 0.01)), "Bi", PDFSettings(qmax=20))
+    assert finder(pdf).reason.startswith("no cluster on offer explains it")
+
+
+@pytest.mark.parametrize("claimed", [None, 14, 18, 24])
+def test_the_q_range_is_the_one_that_the_data_have(finder, simulate, claimed):
+    result = finder(replace(simulate({PARA: 1}, 0.1), qmax=claimed))
+    assert result.qmax == pytest.approx(18, abs=0.4)
+
+
+def test_the_catalogue_has_the_common_cages_by_name_and_no_overlapping_atoms(finder):
+    from phasewatch.training.clusters._shipped import overlaps
+
+    names = {(c.formula, c.common_name) for c in finder.bundle.clusters}
+    assert names >= {
+        ("W12PO40", "α-Keggin"),
+        ("Mo6O19", "Lindqvist"),
+        ("Mo6AlO24", "Anderson"),
+        ("W18P2O62", "Dawson"),
+        ("W12O42", "paratungstate B"),
+        ("Mo7O24", "heptamolybdate"),
+        ("V10O28", "decavanadate"),
+        ("Nb10O28", "decaniobate"),
+    }
+    assert not any(map(overlaps, finder.bundle.clusters))
+
+
+def test_a_cage_that_the_classifier_never_saw_is_found_by_the_fit(finder, simulate):
+    best = finder(simulate({"model_Mo8O26": 1}, 0.2)).candidates[0]
+    assert (best.common_name, best.classifier_probability) == ("β-octamolybdate", 0)

@@ -60,3 +60,14 @@ def test_accuracy_against_debyecalculator():
         pairs = trial.mixtures(2, noise, 300, deformed=False)
         assert pairs["all found"] >= least
         assert pairs["share error of all"] <= 0.05
+    assert trial.taken_out(100)["called unknown"] >= 0.78
+
+
+@pytest.mark.parametrize("name", ["AMWH2O.gr", "DanMAX_AlphaKeggin.gr"])
+def test_a_keggin_solution_is_one_cage_whatever_qmax_is_claimed(shared, name):
+    finder = ClusterFinder(ClusterSettings(metals=()))
+    pdf = read_pdf(shared / "clusters" / name)
+    for claimed in (None, *np.arange(17, 24.1, 0.25)):
+        result = finder(replace(pdf, qmax=claimed))
+        assert [(c.formula[:3], c.common_name) for c in result.mixture] == [("W12", "α-Keggin")]
+        assert result.qmax == pytest.approx(20, abs=1.05)

@@ -4,7 +4,7 @@ import gemmi
 import numpy as np
 import pytest
 from phasewatch.analysis import InputError
-from phasewatch.analysis.clusters import load_bundle
+from phasewatch.analysis.clusters import load_bundle, particles_of
 from phasewatch.training.clusters import Selection, build_catalogue, cut_clusters, read_xyz
 from scipy.spatial.distance import pdist
 
@@ -111,3 +111,10 @@ def test_bad_xyz_says_why(tmp_path, text, words):
     (tmp_path / "a.xyz").write_text(text)
     with pytest.raises(InputError, match=words):
         read_xyz(tmp_path / "a.xyz")
+
+
+def test_a_larger_particle_is_no_duplicate_of_a_smaller(tmp_path):
+    for particle in particles_of("Au"):
+        if particle.name in ("Au101 decahedron(2,2,1)", "Au146 decahedron(3,2,1)", "Au156 decahedron(5,2,0)"):
+            (tmp_path / f"{particle.formula}.xyz").write_text(particle.to_xyz())
+    assert [c.name for c in build_catalogue([tmp_path]).clusters] == ["Au101", "Au146", "Au156"]
