@@ -9,6 +9,7 @@ from ._transform import Q
 
 _MODEL_ERROR = 0.04  # of the rms signal
 _SOLVENT_Q = 2.3  # Å⁻¹: below it the solvent, restructured or badly subtracted, rivals the cluster
+_LIGAND_Q = 7.0  # Å⁻¹: beyond it light and floppy ligands hardly scatter
 _SHELLS, _SHELL_WIDTH = (1.5, 2.3, 3.1, 3.9, 4.7), 0.35  # Å
 _HALOS, _HALO_WIDTH = (1.4, 1.8, 2.2, 2.6, 3.0), 0.22  # Å⁻¹
 _NOISE_SMOOTHING = 2.0  # Å⁻¹
@@ -17,7 +18,7 @@ _NOISE_SMOOTHING = 2.0  # Å⁻¹
 class Band:
     """Every second point of `Q` from `first` up to `last`, for data from `low` to `reach` Å."""
 
-    def __init__(self, first: int, last: int, low: float, reach: float) -> None:
+    def __init__(self, first: int, last: int, low: float, reach: float, ligated: bool) -> None:
         self.first, self.points = first, slice(2 * first, 2 * last, 2)
         self.q = q = Q[self.points].copy()
         # A cluster takes the place of water, so its subtraction always leaves a dip at 2.8 Å.
@@ -41,7 +42,7 @@ class Band:
         smooth = np.exp(-0.5 * ((q[:, None] - q) / _NOISE_SMOOTHING) ** 2)
         smooth[:, :5] = 0  # the ripple from Qmin never dies out, and is no noise
         self.smooth = (smooth / smooth.sum(axis=1, keepdims=True)).astype(np.float32)
-        self.model_error = _MODEL_ERROR**2 * (1 + (_SOLVENT_Q / q) ** 6)
+        self.model_error = _MODEL_ERROR**2 * (1 + ((_LIGAND_Q if ligated else _SOLVENT_Q) / q) ** 6)
         """The variance of the model itself, relative to the mean square signal."""
 
 

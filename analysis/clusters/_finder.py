@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from ._explain import Explanation
 
 _LEAST_FITS = 5
+_PARTICLE_FITS = 30  # neighbours in a series correlate alike
 _BY_CLASSIFIER = 3
-_HELD = 2.0  # of the bending that is allowed, for clusters that the last frame named
 # These form particles in solution, so the shipped catalogue offers those as well.
 _NOBLE = frozenset({"Ru", "Rh", "Pd", "Ag", "Ir", "Pt", "Au"})
 
@@ -126,12 +126,12 @@ class ClusterFinder:
         result = None
         if not offered.only_particles:
             result, plain = self._fit(pdf, grid, offered, most, plain, others, beside)
-        # Models that are not whole cages lack their ligands, whose bonds are then left out.
+        # Particles lack their ligands, and so may a user's structures.
         lacks_ligands = result is None or (
             bool(result.candidates)
             and (
                 self.structure(result.candidates[0].name).is_particle
-                or (result.unknown_cluster and self.settings.model != SHIPPED)
+                or (result.unknown_cluster and not self.bundle.forest)
             )
         )
         if lacks_ligands:
@@ -165,15 +165,13 @@ class ClusterFinder:
             classifier = np.append(every, 0)[offered.classes]
         proposed = [n for n in np.argsort(-classifier)[:_BY_CLASSIFIER].tolist() if classifier[n]]
         top = self.settings.top
+        count = max(top, _PARTICLE_FITS if offered.has_particles else _LEAST_FITS)
         search = Search(offered.library, spectrum, memory.members)
         named = frozenset() if memory.unknown else memory.members
-        singles, found, memory = identify(search, proposed, max(top, _LEAST_FITS), most, memory)
+        singles, found, memory = identify(search, proposed, count, most, memory)
         result = report(search, grid, classifier, singles, top, found)
-        # A model that is known to lack its ligands is not held to be exact.
-        slack = (
-            np.inf if grid is not grid_of(pdf) else _HELD if named >= set(found.fit.ids) else 1.0
-        )
-        if reason := doubt(found, grid.r, result.rw, slack):
+        is_held = named >= set(found.fit.ids)
+        if reason := doubt(found, grid, result.rw, held=is_held, whole=bool(forest)):
             result = _unknown(result, reason)
         return result, memory._replace(unknown=bool(reason))
 

@@ -34,6 +34,11 @@ class Offer:
         return all(cluster.is_particle for cluster in self.clusters)
 
     @cached_property
+    def has_particles(self) -> bool:
+        """Whether any is."""
+        return any(cluster.is_particle for cluster in self.clusters)
+
+    @cached_property
     def ligands_end(self) -> float:
         """Å, where a fit begins that leaves out the bonds to ligands and within them."""
         bare = {metal for c in self.clusters if c.is_particle for metal in c.metals}

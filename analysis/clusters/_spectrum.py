@@ -29,6 +29,8 @@ class Grid:
 
     def __init__(self, r: np.ndarray, low: float) -> None:
         self.r = r.copy()
+        self.ligated = low > R_MIN
+        """Whether the models are known to lack ligands."""
         if r.ndim != 1 or not np.all(np.diff(r) > 0) or not np.all(np.isfinite(r)):
             raise InputError("r does not rise from point to point; sort G(r) and drop repeats")
         self.used = slice(*np.searchsorted(r, [0.0, 40.0]))
@@ -166,7 +168,7 @@ def measure(pdf: PDF, grid: Grid, beside: np.ndarray | None = None) -> Spectrum 
             f"Q from {qmin:.3g} to {qmax:.3g} Å⁻¹ is too narrow for a cluster; check Qmin and Qmax"
         )
     first, last = int((qmin + _EDGE) / (2 * Q_STEP)) + 1, int((qmax - _EDGE) / (2 * Q_STEP)) + 1
-    band = band_of(first, last, grid.low, grid.reach)
+    band = band_of(first, last, grid.low, grid.reach, grid.ligated)
     signal = f[band.points] - (band.blind @ f[band.points]) @ band.blind
     noise = np.pi / 2 * np.vecdot(band.smooth, np.abs(tail[band.points], dtype=np.float32)) ** 2
     weights = (noise + band.model_error * (signal @ signal / len(signal)) + 1e-30) ** -0.5

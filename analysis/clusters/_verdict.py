@@ -13,6 +13,7 @@ from ._fit import U
 from ._mixtures import without_each
 from ._residual import Residual, container_share
 from ._search import Fit, Search
+from ._spectrum import Grid
 
 # Of cost. The best of the catalogue gains about 15 from noise alone.
 _WORTH_A_SEARCH, _TO_STAY, _TO_JOIN = 8.0, 14.0, 22.0
@@ -25,7 +26,9 @@ _WHOLLY = 15.0
 _EXACT = 0.004  # of artefacts
 _MOST_STRETCH = 20.0  # one true cluster in a hundred goes beyond it
 _MOSTLY = 0.4
-_BEYOND = 1.2  # of a particle's diameter
+_SHELL = 6.0  # Å by which order may go beyond a particle
+_MOST_CORE_MISFIT = 0.035
+_HELD = 2.0  # of the stretch, for clusters that the last frame named
 _CRYSTALLINE = "the order goes beyond any cluster on offer, so the sample is crystalline"
 _UNEXPLAINED = "no cluster on offer explains it"
 # Rw without noise. The more clusters, the more easily they mimic something else.
@@ -125,28 +128,35 @@ def is_still_there(larger: Residual, smaller: Residual) -> bool:
     return gain > max(larger.misfit / 2, (_least_gain(larger) - _LEAST_GAIN) / 2)
 
 
-def doubt(residual: Residual, r: np.ndarray, rw: float, slack: float) -> str:
-    """Why this fit does not explain the data, or nothing. `slack` allows more bending."""
+def doubt(residual: Residual, grid: Grid, rw: float, *, held: bool, whole: bool) -> str:
+    """Why this fit does not explain the data, or nothing if it does.
+
+    `held` if the last frame named these clusters, and `whole` if the models lack no atoms.
+    """
     spectrum = residual.spectrum
     if residual.fit.square > (0.7 if spectrum.dry else 0.5) * spectrum.power or rw > 0.85:
-        if spectrum.is_ordered:
-            return _CRYSTALLINE
-        if spectrum.noise > _MOSTLY * spectrum.power:
+        if spectrum.noise > _MOSTLY * spectrum.power and not spectrum.is_ordered:
             return "no cluster shows above the noise"
-        return _UNEXPLAINED
-    is_metal = any(each.is_particle for each in residual.members)
-    widest = max(each.diameter for each in residual.members if each.is_particle) if is_metal else 0
-    if is_metal and order_length(PDF(r, spectrum.g, qmax=spectrum.qmax)) > _BEYOND * widest:
-        return _CRYSTALLINE
+        return _CRYSTALLINE if spectrum.is_ordered else _UNEXPLAINED
+    particle = next((each for each in residual.members if each.is_particle), None)
+    if particle:
+        order = order_length(PDF(grid.r, spectrum.g, qmax=spectrum.qmax))
+        if order > particle.diameter + _SHELL:
+            return _CRYSTALLINE
     rw = np.sqrt(max(rw**2 - spectrum.unweighted_noise, 0))
     # Silica is much like a dichromate or a divanadate, so those have to fit well.
     if rw > _GOOD_RW and container_share(spectrum.dry or spectrum) > 0.8:
         return "it looks like glass or solvent, not a cluster; subtract the background"
     poor = residual.misfit > _MOST_MISFIT
     poor = poor and residual.left_by_surroundings - residual.noise > _MOST_MISFIT
+    if grid.ligated and not particle:
+        # The ligands spoil Rw, so the sharp detail alone must carry the proof.
+        return _UNEXPLAINED if residual.misfit > _MOST_CORE_MISFIT else ""
     if poor or rw > _MOST_RW[len(residual.fit.ids)]:
         return _CRYSTALLINE if spectrum.is_ordered else _UNEXPLAINED
-    if is_bent(residual, slack):
+    # A particle of a series is a motif and a size, and is not held to be exact.
+    is_excused = particle or (not whole and residual.misfit < _MOST_CORE_MISFIT)
+    if not is_excused and is_bent(residual, _HELD if held else 1.0):
         return "the nearest cluster on offer only resembles it"
     return ""
 

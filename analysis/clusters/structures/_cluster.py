@@ -39,7 +39,7 @@ class Cluster:
     @cached_property
     def is_particle(self) -> bool:
         """Whether it is bare metal."""
-        return self.metal_atoms == len(self.elements) > 6
+        return self.metal_atoms == len(self.elements) > 12
 
     @cached_property
     def diameter(self) -> float:

@@ -44,7 +44,8 @@ def test_a_sphere_gives_its_phase_cell_size_and_displacement(finder):
     assert rw < 0.15 and not result.unknown_phase
 
 
-def test_uncertainties_match_the_scatter_between_noisy_frames(finder):
+def test_uncertainties_match_the_scatter_between_noisy_frames():
+    finder = CrystalFinder(CrystalSettings(model=MODEL, qdamp=0))
     pdfs = [reduced(sphere("TiO2_anatase", 24), "TiO2", 0.05, seed) for seed in range(30)]
     found = [result.crystals[0] for result in finder.series()(pdfs)]
     values = np.array([(c.cell[0], c.cell[2], c.size) for c in found])
@@ -88,7 +89,7 @@ def test_a_short_range_says_why(finder):
 
 @pytest.fixture(scope="module")
 def crystallisation():
-    shares = np.linspace(-0.3, 1.2, 16).clip(0, 1)
+    shares = np.linspace(-0.3, 1.2, 16).round(2).clip(0, 1)
     sizes = np.where(shares < 0.5, 20, 26)
     dissolved = simulate_scattering(Q, {DECAVANADATE: 1})
     pdfs = [

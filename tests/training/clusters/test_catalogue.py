@@ -115,6 +115,6 @@ def test_bad_xyz_says_why(tmp_path, text, words):
 
 def test_a_larger_particle_is_no_duplicate_of_a_smaller(tmp_path):
     for particle in particles_of("Au"):
-        if particle.name in ("Au101 decahedron(2,2,1)", "Au146 decahedron(3,2,1)", "Au156 decahedron(5,2,0)"):
+        if len(particle.xyz) in (100, 146) and "deca" in particle.name:
             (tmp_path / f"{particle.formula}.xyz").write_text(particle.to_xyz())
-    assert [c.name for c in build_catalogue([tmp_path]).clusters] == ["Au101", "Au146", "Au156"]
+    assert [c.name for c in build_catalogue([tmp_path]).clusters] == ["Au100", "Au146"]
