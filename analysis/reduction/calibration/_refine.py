@@ -15,8 +15,8 @@ SECTORS = 48
 RINGS_BY_ROUND = (3, 6, 12, 24, 24)
 """The inner rings are far apart, so they find the way for the outer ones."""
 LEAST_POINTS = 12
-LEAST_CONTRAST = 5.0
-"""How many times a ring must exceed the range of its arc's lowest third."""
+LEAST_CONTRAST = 8.0
+"""How many times a ring must exceed the differences between sectors beside it."""
 MOST_DEVIATIONS = 4.0
 """A control point further off than this is a spot or a neighbouring ring."""
 RINGS_FOR_WAVELENGTH = 4
@@ -163,12 +163,14 @@ def _control_points(
     for ring, start, stop in ring_windows(expected, cake.shape[1]):
         if len({point[2] for point in found}) == rings:
             break
-        for sector, arc in enumerate(cake[:, start:stop]):
-            if not np.isfinite(arc).all():
-                continue
-            centre, width = top_of_arc(arc)
-            noise = np.ptp(np.sort(arc)[: arc.size // 3 + 1])
-            if STEPS_A_PIXEL / 2 < width < arc.size / 2 and np.ptp(arc) > LEAST_CONTRAST * noise:
+        arcs = cake[:, start:stop]
+        whole = np.flatnonzero(np.isfinite(arcs).all(axis=1))
+        if whole.size < 2:
+            continue
+        noise = np.median(np.abs(np.diff(arcs[whole][:, [0, -1]], axis=0)))
+        for sector in whole:
+            centre, width = top_of_arc(arcs[sector])
+            if width > STEPS_A_PIXEL / 2 and np.ptp(arcs[sector]) > LEAST_CONTRAST * noise:
                 found.append((sector, start + centre, ring))
     if not found:
         return np.empty((0, 3))
