@@ -29,7 +29,7 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def tiled_url(tmp_path_factory):
+def embedded_url(tmp_path_factory):
     """One Tiled server for the session, with its key in TILED_API_KEY."""
     store = Store(tmp_path_factory.mktemp("tiled"))
     url, key = store.address()
@@ -37,6 +37,11 @@ def tiled_url(tmp_path_factory):
         patch.setenv("TILED_API_KEY", key)
         yield url
     store.close()
+
+
+@pytest.fixture(scope="session")
+def tiled_url(embedded_url):
+    return embedded_url
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ import threading
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qs
 
 import uvicorn
 from tiled.alembic_utils import upgrade
@@ -28,6 +29,13 @@ from tiled.server.settings import get_settings
 from tiled.utils import ensure_uri
 
 _MIGRATIONS = Path(ALEMBIC_INI_TEMPLATE_PATH), Path(ALEMBIC_DIR)
+
+
+class _Overrides(dict[Any, Any]):
+    """Looks empty to FastAPI, while Tiled still finds its settings here when it shuts down."""
+
+    def __bool__(self) -> bool:
+        return len(self) > 1
 
 
 def serve(folder: Path, key: str) -> None:
@@ -45,7 +53,7 @@ def serve(folder: Path, key: str) -> None:
     app = build_app(catalog, authentication=Authentication(single_user_api_key=key))
     server = uvicorn.Server(
         uvicorn.Config(
-            _one_write_at_a_time(app),
+            _one_write_at_a_time(_as_far_as_expected(app)),
             access_log=False,
             log_level="warning",
             timeout_graceful_shutdown=5,
@@ -68,7 +76,7 @@ def serve(folder: Path, key: str) -> None:
             # Tiled's only one has by now filled in the very settings that it stands in for.
             override = app.dependency_overrides.get(get_settings)
             if override and override() is get_settings():
-                del app.dependency_overrides[get_settings]
+                app.dependency_overrides = _Overrides(app.dependency_overrides)
             gc.freeze()
             gc.enable()
             os.nice(3)  # Storing can wait a moment; the scan and its steering cannot.
@@ -96,6 +104,21 @@ def _one_write_at_a_time(app: Any) -> Any:
             await app(scope, receive, send)
 
     return serialised
+
+
+def _as_far_as_expected(app: Any) -> Any:
+    """Tiled answers 500 if an array has grown since the client asked for its shape."""
+
+    async def sliced(scope: Any, receive: Any, send: Any) -> None:
+        query = parse_qs(scope.get("query_string", b""))
+        if "/array/full/" in scope.get("path", "") and b"slice" not in query:
+            sizes = query.get(b"expected_shape", [b""])[0].split(b",")
+            if all(size.isdigit() for size in sizes):
+                part = b"&slice=" + b",".join(b":" + size for size in sizes)
+                scope = {**scope, "query_string": scope["query_string"] + part}
+        await app(scope, receive, send)
+
+    return sliced
 
 
 def _catalog_uri(path: Path) -> str:

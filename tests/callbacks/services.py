@@ -60,16 +60,17 @@ class Process:
 class FacilityTiled(Process):
     """Tiled's own command, with an API key, on a port that survives a restart."""
 
-    def __init__(self, folder, key, readable=()):
+    def __init__(self, folder, key, readable=(), databases=None):
+        catalog, tables = databases or (f"{folder}/catalog.db", f"sqlite:///{folder}/data/tables.db")
         (folder / "data").mkdir(parents=True)
         self.url = f"http://127.0.0.1:{(port := free_port())}"
         (folder / "config.yml").write_text(f"""
             uvicorn: {{host: 127.0.0.1, port: {port}}}
             streaming_cache: {{uri: memory}}
             catalog:
-              uri: {folder}/catalog.db
+              uri: "{catalog}"
               init_if_not_exists: true
-              writable_storage: [{folder}/data, "sqlite:///{folder}/data/tables.db"]
+              writable_storage: [{folder}/data, "{tables}"]
               readable_storage: {[str(path) for path in (folder, *readable)]}
         """)
         command = [BIN / "tiled", "serve", "config", folder / "config.yml"]

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 from phasewatch.analysis import InputError, Pattern, Result
 from phasewatch.storage import ResultRun, RunWriter, Store, open_store, pack, unpack
+from phasewatch.storage.tiled import Node
 
 Q = np.linspace(1, 5, 50)
 
@@ -64,6 +65,50 @@ def test_curves_of_changing_length_are_stored_whole(tiled_url):
     expected = np.where(np.arange(5) < np.array([[3], [5], [2]]), np.arange(5), np.nan)
     np.testing.assert_array_equal(data.intensity, expected)
     assert np.isfinite(data.sigma).sum() == 3
+
+
+def test_a_plain_client_reads_a_run_between_any_two_of_the_writers_requests(tiled_url, monkeypatch):
+    with open_store(tiled_url) as client:
+        run = ResultRun(str(uuid.uuid4()))
+        writer = RunWriter(client, run.uid)
+        writer.write([run.start(raw={}), *frames(run, None)])
+        send = Node._send
+        lengths = []
+
+        def send_and_read(*request):
+            send(*request)
+            data = client[run.uid]["primary"].read()
+            lengths.append(data["frame"].size)
+            if data["frame"].size > 1:
+                levels = data["intensity"].values[1 : data["frame"].size, 0]
+                assert list(levels) == list(data["frame"].values[1:])
+
+        monkeypatch.setattr(Node, "_send", send_and_read)
+        writer.write(frames(run, 1))
+        writer.write([*frames(run, 2), run.stop("success", "")])
+        finished = client[run.uid]["primary"].read()
+    assert set(lengths) == {1, 2, 3}
+    assert finished.isel(time=2).intensity.values[0] == 2
+
+
+def test_an_array_that_has_grown_since_the_client_saw_it_is_read(embedded_url):
+    with open_store(embedded_url) as client:
+        run = ResultRun(str(uuid.uuid4()))
+        writer = RunWriter(client, run.uid)
+        writer.write([run.start(raw={}), *frames(run, 1)])
+        array = client[run.uid]["primary"].base["intensity"]
+        writer.write(frames(run, 2))
+        assert array.read()[:, 0].tolist() == [1]
+
+
+def test_a_row_lost_from_the_journal_shifts_no_other(tiled_url):
+    with open_store(tiled_url) as client:
+        run = ResultRun(str(uuid.uuid4()))
+        start, first, _, third = run.start(raw={}), *frames(run, 0, 1, 2)
+        RunWriter(client, run.uid).write([start, first, first, third])
+        data = client[run.uid]["primary"].read()
+    assert list(data.status.values) == ["ok", "failed", "ok"]
+    np.testing.assert_array_equal(data.intensity[:, 0], [0, np.nan, 2])
 
 
 def test_a_second_process_reads_while_we_write_and_the_folder_can_move(tmp_path):

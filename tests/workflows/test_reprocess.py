@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from phasewatch.analysis import InputError
 from phasewatch.storage import Store, open_store, results_of
+from phasewatch.storage.runs import StoredRun
 from phasewatch.workflows.reprocess import reprocess
 
 from tests.simulators.recordings import facility_tiled, store
@@ -96,15 +97,14 @@ def test_a_killed_worker_and_ctrl_c_cost_no_frame_and_repeat_none(tiled_url, tmp
 
     with open_store(tiled_url) as client:
 
-        def begun():
-            found = [run for uid in uids for run in results_of(client, uid)]
-            return [r for r in found if "stop" not in r.metadata]
+        def rows_stored():
+            return sum(len(StoredRun(run)) for uid in uids for run in results_of(client, uid))
 
         with command(*arguments) as process:
-            wait_until(begun, process)
+            before = wait_until(rows_stored, process)
             _, err = press_ctrl_c(process)
         assert (process.returncode, "Traceback" in err) == (130, False), err
-        assert begun()
+        assert 0 < before <= rows_stored() < 3 * 400
 
         with command(*arguments) as process:
             wait_until(lambda: len([uid for uid in uids if results_of(client, uid)]) == 3, process)
