@@ -61,7 +61,10 @@ class FacilityTiled(Process):
     """Tiled's own command, with an API key, on a port that survives a restart."""
 
     def __init__(self, folder, key, readable=(), databases=None):
-        catalog, tables = databases or (f"{folder}/catalog.db", f"sqlite:///{folder}/data/tables.db")
+        catalog, tables = databases or (
+            f"{folder}/catalog.db",
+            f"sqlite:///{folder}/data/tables.db",
+        )
         (folder / "data").mkdir(parents=True)
         self.url = f"http://127.0.0.1:{(port := free_port())}"
         (folder / "config.yml").write_text(f"""
