@@ -22,7 +22,6 @@ from .network._architectures import ARCHITECTURES as ARCHITECTURES
 from .network._architectures import Architecture as Architecture
 from .network._features import features as features
 from .network._features import network_grid as network_grid
-from .network._network import Levels as Levels
 from .network._network import Network as Network
 from .network._network import build_network as build_network
 from .network._network import torch_device as torch_device

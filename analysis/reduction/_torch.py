@@ -1,5 +1,10 @@
 """One pass over a frame, on a device of torch's."""
 
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -10,22 +15,32 @@ from ._sums import Sums, preview_step
 
 BUNDLE = 32
 
+_Images = Sequence[np.ndarray | None]
+_Work = Callable[..., tuple[torch.Tensor, ...]]
+_RECORDING = threading.Lock()
+
 
 class TorchSums:
-    """Does what `sum_frame` does, from the same matrix."""
+    """Does what `sum_frame` does, from the same matrix.
+
+    On a GPU, frames that threads hand in together overlap: one is sent while another is summed.
+    """
 
     def __init__(self, matrix: Matrix, device: str) -> None:
         self._device = torch.device(device)
         if self._device.type == "cuda" and (self._device.index or 0) >= torch.cuda.device_count():
             raise InputError(f'torch finds no GPU "{device}"; set device = "cpu"')
         members, owners = _bundles(matrix.group.ravel())
-        weights = matrix.pixel_weights.reshape(-1, 3)[members]
-        self._members, self._owners = self._put(members), self._put(owners)
-        self._real = self._put(members >= 0)
-        self._head, self._tail, self._inverse = (self._put(weights[..., k]) for k in range(3))
-        self._response = torch.where(self._real, 1 / self._inverse.double(), 0)
+        real = members >= 0
+        head, tail, inverse = np.moveaxis(matrix.pixel_weights.reshape(-1, 3)[members], -1, 0)
+        response = np.divide(1, inverse, out=np.zeros_like(inverse), where=real)
+        self._members, self._owners = self._put(members.clip(0)), self._put(owners)
+        self._inverse = self._put(inverse * real)
+        self._shares = self._put(np.stack([head * real, tail * real, real]))
+        self._responses = self._put(np.stack([response * head, response * tail, real, response]))
         self._used = self._put(matrix.group != 0)
         self._groups, self._step = matrix.first.size, preview_step(matrix.group.shape)
+        self._idle: dict[tuple[object, ...], list[_Lane]] = defaultdict(list)
 
     def _put(self, array: np.ndarray) -> torch.Tensor:
         return torch.tensor(array, device=self._device)
@@ -38,33 +53,95 @@ class TorchSums:
         limits: np.ndarray,
         threads: int,
     ) -> Sums:
-        low, high, dark_low, dark_high = limits.tolist()
-        values = self._put(frame).float()
+        images, bounds = (frame, dark, skip), limits.tolist()
+        work = partial(self._sums, *bounds)
+        if self._device.type == "cuda":
+            idle = self._idle[*bounds, *(None if a is None else a.dtype.str for a in images)]
+            try:
+                lane = idle.pop()
+            except IndexError:
+                lane = _Lane(work, images, self._device)
+            groups, lost, preview, counts = lane(images)
+            idle.append(lane)
+        else:
+            results = work(*(None if image is None else self._put(image) for image in images))
+            groups, lost, preview, counts = (result.cpu().numpy() for result in results)
+        return Sums(groups, lost, preview, *counts.tolist())
+
+    def _sums(
+        self,
+        low: float,
+        high: float,
+        dark_low: float,
+        dark_high: float,
+        frame: torch.Tensor,
+        dark: torch.Tensor | None,
+        skip: torch.Tensor | None,
+    ) -> tuple[torch.Tensor, ...]:
+        """The fields of `Sums`, the last two as one. No step waits for a value."""
+        values = frame.float()
         full = self._used & (values >= high)
         good = self._used & (values >= low) & (values < high)
         if dark is not None:
-            pedestal = self._put(dark).float()
+            pedestal = dark.float()
             good &= (pedestal >= dark_low) & (pedestal < dark_high)
-            values -= pedestal
+            values = values - pedestal
         if skip is not None:
-            good &= self._put(skip) == 0
+            good &= skip == 0
         values = torch.where(good, values, 0)
 
-        counts = values.ravel()[self._members] * self._real
-        bad = ~good.ravel()[self._members] & self._real
-        lost = self._response * bad
-        terms = (
-            *(counts * self._head, counts * self._tail, counts * self._inverse * counts, counts),
-            *(lost * self._head, lost * self._tail, bad, lost),
+        counts, bad = (
+            image.ravel().index_select(0, self._members.ravel()).view_as(self._members)
+            for image in (values, ~good)
         )
-        bundles = torch.stack([term.sum(1, dtype=torch.float64) for term in terms], 1)
+        bundles = self._bundle_sums(counts, bad)
         totals = bundles.new_zeros(self._groups, 8).index_add_(0, self._owners, bundles)
-        both = torch.stack([values, good.float()])
-        blocks = functional.avg_pool2d(both, self._step, ceil_mode=True, divisor_override=1)
+        total, pixels = (
+            functional.avg_pool2d(image[None], self._step, ceil_mode=True, divisor_override=1)[0]
+            for image in (values, good.float())
+        )
         flanked = full[:, 1:] & (values[:, :-1] > high / 4)
-        groups, losses = (half.contiguous().cpu().numpy() for half in totals.split(4, 1))
-        preview = (blocks[0] / blocks[1]).cpu().numpy()
-        return Sums(groups, losses, preview, int(full.sum()), int(flanked.sum()))
+        marks = torch.stack([marked.sum(dtype=torch.int32) for marked in (full, flanked)])
+        return totals[:, :4].contiguous(), totals[:, 4:].contiguous(), total / pixels, marks
+
+    def _bundle_sums(self, counts: torch.Tensor, bad: torch.Tensor) -> torch.Tensor:
+        head, tail, plain = ((counts * shares).sum(1) for shares in self._shares)
+        squares = (counts * self._inverse * counts).sum(1, dtype=torch.float64)
+        lost = (torch.where(bad, responses, 0).sum(1) for responses in self._responses)
+        return torch.stack([head, tail, squares, plain, *lost], 1)
+
+
+class _Lane:
+    """One frame's way through a GPU, recorded once so that a frame costs a single launch.
+
+    It has its own stream, and its own pinned memory, which is sent several times as fast.
+    """
+
+    def __init__(self, work: _Work, images: _Images, device: torch.device) -> None:
+        def run() -> tuple[torch.Tensor, ...]:
+            return work(*(t if t is None else t.to(device, non_blocking=True) for t in inputs))
+
+        with _RECORDING:
+            self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+            inputs = [None if a is None else torch.tensor(a).pin_memory() for a in images]
+            # Streams are dealt from pools. No other lane replays on one of this priority.
+            with torch.cuda.stream(torch.cuda.Stream(device, priority=-1)):
+                outputs = [result.cpu().pin_memory() for result in run()]
+                self._graph.capture_begin(capture_error_mode="thread_local")
+                for output, result in zip(outputs, run(), strict=True):
+                    output.copy_(result, non_blocking=True)
+                self._graph.capture_end()
+        self._inputs = [None if tensor is None else tensor.numpy() for tensor in inputs]
+        self._outputs = [tensor.numpy() for tensor in outputs]
+
+    def __call__(self, images: _Images) -> list[np.ndarray]:
+        for pinned, image in zip(self._inputs, images, strict=True):
+            if pinned is not None:
+                pinned[...] = image
+        with torch.cuda.stream(self._stream):
+            self._graph.replay()
+        self._stream.synchronize()
+        return [output.copy() for output in self._outputs]
 
 
 def _bundles(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

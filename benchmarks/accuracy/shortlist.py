@@ -11,7 +11,6 @@ import argparse
 import csv
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from phasewatch.analysis.phases import Proposer, load_library, proposer_input
@@ -20,7 +19,7 @@ from phasewatch.analysis.phases.network._evidence import SHIFTS
 from phasewatch.analysis.phases.network._features import UNMEASURED
 from phasewatch.analysis.phases.network._sticks import ROWS, add_up, look_ups
 from phasewatch.storage.files import read_pattern
-from phasewatch.training.phases import simulate_mixtures
+from phasewatch.training.phases import learnt_phases, simulate_mixtures
 from scipy.ndimage import maximum_filter1d
 
 from .phases import DATA, SETS, measured
@@ -52,10 +51,9 @@ def composition(formula):
 
 def simulated_sets(library, count):
     rng = np.random.default_rng(0)
-    chosen = rng.permutation(len(library))[:800]
+    chosen = rng.permutation(np.setdiff1d(np.arange(len(library)), learnt_phases(library)))[:1600]
     structures = [library.classes[i][0] for i in chosen]
-    with ThreadPoolExecutor(1) as pool:
-        samples = simulate_mixtures(structures, library.computed[chosen], count, 1, pool)
+    samples = simulate_mixtures(structures, library.computed[chosen], count, 1)
     sets = defaultdict(list)
     for curve, phases, heights, residual in zip(*samples, strict=True):
         kind = "residuals" if residual else "one phase" if phases[1] < 0 else "2 to 5 phases"
@@ -97,7 +95,7 @@ def ranks_of(score, cases):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("library", nargs="?", default="inorganic")
-    parser.add_argument("--simulated", type=int, default=640, help="mixtures")
+    parser.add_argument("--simulated", type=int, default=1280, help="mixtures")
     options = parser.parse_args()
     library = load_library(options.library)
     proposer = Proposer(library.sticks.q, library.sticks.area, library.computed)

@@ -1,6 +1,6 @@
 """The tables of Lee et al. (2020), on the `sr-li-al-o` library, at a size of your choosing.
 
-    python -m benchmarks.papers.lee --mixtures 600942 --tests 100000 --device cuda
+    python -m benchmarks.papers.lee --mixtures 600942 --tests 100000 --batch 1024 --device cuda
 
 Accuracy is counted per constituent, as in the paper: of the n phases in a mixture, how many are
 among the n highest outputs (and, for fractions, at the right level).
@@ -36,7 +36,12 @@ from sklearn.svm import SVC
 OUTSIDERS = Path(__file__).parents[3] / "shared" / "data" / "structures" / "outsiders"
 # Architecture, data set, levels of height fraction, and the paper's accuracy in percent.
 NETWORKS = {
-    "ours": [("fractions", "fixed", 3, 98.13), ("fractions", "fixed", 5, 95.90)],
+    "ours": [
+        ("fractions", "fixed", 3, 98.13),
+        ("fractions", "fixed", 5, 95.90),
+        ("fractions", "random", 3, None),
+        ("fractions", "random", 5, None),
+    ],
     "identification": [
         ("cnn_2", "fixed", 1, 99.60),
         ("cnn_3", "fixed", 1, 100),
@@ -59,8 +64,6 @@ NETWORKS = {
 TABLES = ("phasewatch", *NETWORKS, "novelty", "baselines")
 PARTS = ("training", "validation", "test")
 PIECE = 1000
-OUR_TRAINING = {"rate": 4e-3, "batch": 256}
-THEIR_TRAINING = {"rate": 5e-4, "batch": 1024}
 
 
 def per_constituent(outputs, wanted):
@@ -116,8 +119,8 @@ def accuracy(network, patterns, heights, levels):
 
 
 class Study:
-    def __init__(self, mixtures, epochs, tests, device, store):
-        self.mixtures, self.epochs, self.tests = mixtures, epochs, tests
+    def __init__(self, mixtures, epochs, batch, tests, device, store):
+        self.mixtures, self.epochs, self.batch, self.tests = mixtures, epochs, batch, tests
         self.device, self.store = torch_device(device), store
         self.library = load_library("sr-li-al-o")
         self.cnn_3 = None
@@ -128,7 +131,7 @@ class Study:
         return data_set(dataset, part, counts[PARTS.index(part)], self.store)
 
     def train(self, name, dataset, levels):
-        """The trained network, its validation accuracy after each epoch, and the seconds taken."""
+        """The trained network, its validation accuracy after each epoch, and its CPU seconds."""
         torch.manual_seed(0)
         architecture = ARCHITECTURES[name].model_copy(update={"levels": levels})
         network = build_network(architecture, len(self.library.classes)).to(self.device)
@@ -147,12 +150,12 @@ class Study:
             if done >= (len(curve) + 1) * len(heights):
                 curve.append(accuracy(network, *validation, levels))
 
-        start = time.perf_counter()
-        how = OUR_TRAINING if architecture.modern else THEIR_TRAINING
+        start = time.process_time()
+        how = {"rate": 2e-2 if architecture.fractions else 5e-4, "batch": self.batch}
         learn(network, source, epochs * len(heights), levels, progress=validate, **how)
         if (name, dataset) == ("cnn_3", "fixed"):
             self.cnn_3 = network
-        return network, curve, time.perf_counter() - start
+        return network, curve, time.process_time() - start
 
     def networks(self, table, only):
         for name, dataset, levels, paper in NETWORKS[table]:
@@ -162,7 +165,7 @@ class Study:
             score = accuracy(network, *self.data(dataset, "test"), levels)
             by_epoch = " ".join(f"{value:.1f}" for value in curve)
             yield f"{name}, {dataset}, {levels} level(s)", score, paper
-            yield f"  by epoch: {by_epoch}; seconds", seconds, None
+            yield f"  by epoch: {by_epoch}; CPU seconds", seconds, None
 
     def phasewatch(self):
         """The shipped bundle with its fit, which is not told how many phases there are."""
@@ -231,6 +234,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--mixtures", type=int, default=20_000, help="to train each network on")
     parser.add_argument("--epochs", type=int, help="by default the paper's: 2, or 10 for fractions")
+    parser.add_argument("--batch", type=int, default=128, help="a power of 2, up to 2,048")
     parser.add_argument("--tests", type=int, default=1000, help="held-out mixtures")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
@@ -240,7 +244,8 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         store = options.store or Path(temporary)
         store.mkdir(parents=True, exist_ok=True)
-        study = Study(options.mixtures, options.epochs, options.tests, options.device, store)
+        sizes = options.mixtures, options.epochs, options.batch, options.tests
+        study = Study(*sizes, options.device, store)
         for table in options.tables:
             print(f"\n{table:46} {'here':>8}  paper")
             ours = study.networks(table, options.only) if table in NETWORKS else None

@@ -16,7 +16,10 @@ def command(
         int | None, typer.Option(help="How many to train on; by default 20,000 a phase.")
     ] = None,
     architecture: Annotated[
-        str, typer.Option(help="Or of Lee et al.: cnn_2, cnn_3, cnn_2f to cnn_6f, cnn_3i, cnn_6i.")
+        str,
+        typer.Option(
+            help="Or fractions, or of Lee et al.: cnn_2, cnn_3, cnn_2f to 6f, cnn_3i, 6i."
+        ),
     ] = "compact",
     levels: Annotated[
         int | None, typer.Option(help="Steps of height fraction for the network to tell apart.")

@@ -6,4 +6,5 @@ from ._mixtures import RealisticMixtures as RealisticMixtures
 from ._settings import Recipe as Recipe
 from ._train import train_phases as train_phases
 from .proposer._samples import simulate_mixtures as simulate_mixtures
+from .proposer._train import learnt_phases as learnt_phases
 from .proposer._train import train_proposer as train_proposer

@@ -12,13 +12,14 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from ...analysis import OnProgress, ignore_progress
-from ...analysis.phases import Levels
+from ...analysis.phases.network._fractions import Levels, Whitening
 
 Source = Callable[[int, np.random.Generator], tuple[np.ndarray | torch.Tensor, np.ndarray]]
 """Gives so many network inputs, and the phases' height fractions in them."""
 
 _BATCH, _ROUND = 128, 2048
 _SAVE_SECONDS = 20
+_TO_WHITEN = 8192  # mixtures
 _FRACTION_WEIGHT = 30
 
 
@@ -56,7 +57,12 @@ def learn(
     optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
     losses = _restore(checkpoint, network, optimiser) if checkpoint and checkpoint.exists() else []
     # Half precision is slower than single on a CPU that has to emulate it.
-    half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    half = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    if isinstance(first := network[0], Whitening):
+        half = False  # it would magnify the rounding
+        if not first.projection.any():
+            inputs, _ = source(min(mixtures, _TO_WHITEN), np.random.default_rng([seed, 2]))
+            first.adapt(torch.as_tensor(inputs).to(device).float())
     saved = time.monotonic()
     for done in range(len(losses) * _ROUND, mixtures, _ROUND):
         progress("Training", done, mixtures)
@@ -69,7 +75,7 @@ def learn(
         for step, (x, fractions, wanted) in enumerate(zip(*batches, strict=True)):
             share = (done + step * batch) / (mixtures + batch)
             optimiser.param_groups[0]["lr"] = rate * min(0.1 + 30 * share, 1, 1.5 * (1 - share))
-            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            with torch.autocast("cpu", torch.bfloat16, enabled=half):
                 loss = _loss(network, x, fractions, wanted)
             optimiser.zero_grad()
             loss.backward()
@@ -90,7 +96,7 @@ def _loss(
     hidden = network[:-1](x)
     loss = nn.functional.binary_cross_entropy_with_logits(network[-1](hidden).float(), wanted)
     if isinstance(network[-1], Levels):
-        estimate = hidden.float().log_softmax(dim=1)
+        estimate = Levels.fractions(hidden).log()
         divergence = nn.functional.kl_div(estimate, fractions, reduction="batchmean")
         loss = loss + _FRACTION_WEIGHT * divergence / wanted.shape[1]
     return loss

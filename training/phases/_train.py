@@ -77,7 +77,7 @@ def train_phases(
             source,
             recipe.mixtures or usual,
             architecture.levels,
-            rate=4e-3 if architecture.modern else 3e-4,
+            rate=2e-2 if architecture.fractions else 4e-3 if architecture.modern else 3e-4,
             seed=recipe.seed,
             checkpoint=checkpoint,
             progress=progress,

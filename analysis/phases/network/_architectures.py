@@ -16,6 +16,8 @@ class Architecture(Settings):
     """The length of the input."""
     convolutions: tuple[tuple[_Size, _Size, _Size, _Size, _Size], ...]
     """Each layer's filters, kernel and stride, and its pooling's size and stride."""
+    components: Annotated[int, Field(ge=0, le=1000)] = 0
+    """If not 0, so many whitened principal components take the place of the convolutions."""
     inceptions: Annotated[int, Field(ge=0, le=20)] = 0
     dense: tuple[_Size, ...]
     dropout: float = 0.5
@@ -48,10 +50,9 @@ ARCHITECTURES = {
     ),
     "fractions": Architecture(
         points=4501,
-        convolutions=((16, 12, 4, 1, 1), (32, 7, 1, 2, 2), (32, 5, 1, 2, 2), (16, 3, 1, 1, 1)),
-        dense=(512, 512),
-        dropout=0,
-        modern=True,
+        convolutions=(),
+        components=256,
+        dense=(),
         levels=5,
         fractions=True,
     ),

@@ -57,7 +57,9 @@ def evidence(weights: Mapping[str, Array], curves: Array, xp: ModuleType) -> tup
         return xp.concatenate([zeros, x, zeros], axis=-1)
 
     def dense(name: str, x: Array) -> Array:
-        return weights[name] @ x + weights[name + ".bias"]
+        # Without a matrix for each curve, torch would transpose the curves.
+        matrices = xp.broadcast_to(weights[name], (len(x), *weights[name].shape))
+        return matrices @ x + weights[name + ".bias"]
 
     def convolve(name: str, x: Array, dilation: int = 1) -> Array:
         taps, points = weights[name].shape[1] // x.shape[1], x.shape[2]
@@ -66,7 +68,7 @@ def evidence(weights: Mapping[str, Array], curves: Array, xp: ModuleType) -> tup
         return rectify(dense(name, xp.concatenate(shifted, axis=1)))
 
     def rectify(x: Array) -> Array:
-        return xp.maximum(x, xp.zeros_like(x[:1, :1]))
+        return x.clip(min=0)
 
     measured = curves != UNMEASURED
     y = curves * measured

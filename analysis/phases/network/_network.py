@@ -11,23 +11,16 @@ from ..._errors import InputError
 from ..library._library import WEIGHTS, Library
 from ._architectures import Architecture
 from ._features import features, network_grid, resample
+from ._fractions import Levels, Whitening
 
 
 def build_network(architecture: Architecture, phases: int) -> nn.Sequential:
     """Maps (batch, points) to logits of shape (batch, phases × levels). Padding is "same"."""
-    # One-row images: torch's channels-last kernels are its fastest on a CPU, and are 2-D only.
-    layers: list[nn.Module] = [nn.Unflatten(1, (1, 1, architecture.points))]
-    channels, length = 1, architecture.points
-    for filters, kernel, stride, pool, pool_stride in architecture.convolutions:
-        layers.append(nn.Conv2d(channels, filters, (1, kernel), (1, stride), (0, kernel // 2)))
-        channels, length = filters, (length + kernel // 2 * 2 - kernel) // stride + 1
-        if pool * pool_stride > 1:
-            layers.append(nn.MaxPool2d((1, pool), (1, pool_stride), (0, (pool - 1) // 2)))
-            length = (length + (pool - 1) // 2 * 2 - pool) // pool_stride + 1
-        layers += [nn.BatchNorm2d(filters)] * architecture.modern + [nn.ReLU(inplace=True)]
-    layers += [_Inception(channels) for _ in range(architecture.inceptions)]
-    layers.append(nn.Flatten())
-    width = channels * length
+    if architecture.components:
+        layers: list[nn.Module] = [Whitening(architecture.points, architecture.components)]
+        width = architecture.components
+    else:
+        layers, width = _convolutions(architecture)
     for size in architecture.dense:
         layers.append(nn.Linear(width, size))
         layers += [nn.BatchNorm1d(size), nn.ReLU()] * architecture.modern
@@ -41,25 +34,20 @@ def build_network(architecture: Architecture, phases: int) -> nn.Sequential:
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-class Levels(nn.Module):
-    """Reads each phase's level from height fractions, given as their logits.
-
-    All phases share the weights, so where the levels part is learnt once and not for each.
-    """
-
-    def __init__(self, levels: int) -> None:
-        super().__init__()
-        self.own, self.largest = nn.Linear(1, 32), nn.Linear(3, 32)
-        self.output = nn.Linear(32, levels)
-        nn.init.constant_(self.output.bias, -3.0)
-
-    def forward(self, logits: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(logits.device.type.replace("meta", "cpu"), enabled=False):
-            fractions = logits.float().softmax(dim=1)
-            largest = nn.functional.pad(fractions, (0, 2)).topk(3).values
-            # Stretched, so that small weights already make sharp steps across the range.
-            own = self.own(10 * fractions[..., None] - 4) + self.largest(4 * largest)[:, None]
-            return self.output(3 * own.tanh()).flatten(1)
+def _convolutions(architecture: Architecture) -> tuple[list[nn.Module], int]:
+    """The layers before the dense ones, and how many numbers they give."""
+    # One-row images: torch's channels-last kernels are its fastest on a CPU, and are 2-D only.
+    layers: list[nn.Module] = [nn.Unflatten(1, (1, 1, architecture.points))]
+    channels, length = 1, architecture.points
+    for filters, kernel, stride, pool, pool_stride in architecture.convolutions:
+        layers.append(nn.Conv2d(channels, filters, (1, kernel), (1, stride), (0, kernel // 2)))
+        channels, length = filters, (length + kernel // 2 * 2 - kernel) // stride + 1
+        if pool * pool_stride > 1:
+            layers.append(nn.MaxPool2d((1, pool), (1, pool_stride), (0, (pool - 1) // 2)))
+            length = (length + (pool - 1) // 2 * 2 - pool) // pool_stride + 1
+        layers += [nn.BatchNorm2d(filters)] * architecture.modern + [nn.ReLU(inplace=True)]
+    layers += [_Inception(channels) for _ in range(architecture.inceptions)]
+    return [*layers, nn.Flatten()], channels * length
 
 
 class _Inception(nn.Module):

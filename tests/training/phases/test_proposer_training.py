@@ -1,13 +1,12 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 import torch
 from phasewatch.analysis.phases import Proposer, load_library
 from phasewatch.analysis.phases.network import _proposer
+from phasewatch.analysis.phases.network._evidence import evidence
 from phasewatch.analysis.phases.network._sticks import look_ups
 from phasewatch.training.phases import simulate_mixtures, train_proposer
-from phasewatch.training.phases.proposer._contrast import scores_of
+from phasewatch.training.phases.proposer._contrast import _draw, scores_of
 
 LEARNT, HELD_OUT = np.arange(0, 50, 2), np.arange(1, 50, 2)
 
@@ -20,8 +19,7 @@ def library():
 @pytest.fixture(scope="module")
 def samples(library):
     structures = [library.classes[index][0] for index in HELD_OUT]
-    with ThreadPoolExecutor(1) as pool:
-        return simulate_mixtures(structures, library.computed[HELD_OUT], 64, 1, pool)
+    return simulate_mixtures(structures, library.computed[HELD_OUT], 64, 1)
 
 
 def test_numpy_gives_the_scores_that_torch_was_trained_to(library, samples):
@@ -29,15 +27,21 @@ def test_numpy_gives_the_scores_that_torch_was_trained_to(library, samples):
     proposer = Proposer(sticks.q, sticks.area, computed)
     found = [proposer.scores(curve, np.arange(len(library))) for curve in samples.curves[:8]]
     weights = {name: torch.tensor(array) for name, array in _proposer._shipped().items()}
-    rows, shares = map(torch.tensor, look_ups(sticks.q, sticks.area))
-    lines = rows.long(), shares, torch.tensor(computed)
-    expected = scores_of(weights, torch.tensor(samples.curves[:8]), lines).T
+    table, offsets = evidence(weights, torch.tensor(samples.curves[:8]), torch)
+    lines = (*look_ups(sticks.q, sticks.area), computed)
+    expected = scores_of(table, offsets, lines, np.tile(np.arange(len(library)), (8, 1)))
     np.testing.assert_allclose(found, expected, atol=0.05)
 
 
+def test_the_drawn_slopes_stand_for_all_on_average():
+    slopes = torch.tensor([[0.5, -1.0, 0.1, 0.0, 0.4]]).repeat(2000, 1)
+    drawn, kept = _draw(slopes, slopes < 0, torch.Generator().manual_seed(0))
+    mean = torch.zeros_like(slopes).scatter_add(1, drawn, kept).mean(dim=0)
+    np.testing.assert_allclose(mean, slopes[0], atol=0.01)
+
+
 def test_what_is_learnt_holds_for_other_structures(library, samples):
-    with ThreadPoolExecutor(1) as pool:
-        weights = train_proposer(library, LEARNT, pool, mixtures=256, steps=60, batch=4)
+    weights = train_proposer(library, LEARNT, 256, np.arange(25) / 25)
     proposer = Proposer(library.sticks.q, library.sticks.area, library.computed, weights)
     hits = [
         proposer.scores(curve, HELD_OUT).argmax() in phases

@@ -20,6 +20,8 @@ from phasewatch.training.phases import (
     Recipe,
     _learn,
     _train,
+    learn,
+    predict,
     targets,
     train_phases,
 )
@@ -94,6 +96,31 @@ def test_levels_are_steps_of_height_fraction():
     heights = np.array([[0, 0.1, 0.38, 1.0]])
     assert targets(heights, 3).tolist() == [[0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1]]
     assert targets(heights, 1).tolist() == [[0, 1, 1, 1]]
+
+
+def test_our_fraction_network_learns_the_levels_of_the_papers_mixtures():
+    library = load_library("sr-li-al-o")
+    source = LeeMixtures(type(library)(library.classes[:6]), "fixed")
+    patterns, heights = source(1200, np.random.default_rng(0))
+
+    def stored(count, rng):
+        chosen = rng.integers(1000, size=count)
+        return patterns[chosen, ::5], heights[chosen]
+
+    torch.manual_seed(0)
+    small = ARCHITECTURES["fractions"].model_copy(update={"points": 901, "components": 32})
+    network = build_network(small, 6)
+    learn(network, stored, 40_000, 5, rate=4e-2)
+    named = predict(network, patterns[1000:, ::5]) > 0.5
+    assert np.mean((named == targets(heights[1000:], 5)).all(axis=1)) > 0.85
+
+
+def test_a_bundle_keeps_our_fraction_network(tmp_path):
+    cifs = write_oxides(tmp_path / "cifs", Mg=4.211, Ca=4.81, Ba=5.523)
+    train_phases(cifs, tmp_path / "b", Recipe(architecture="fractions", mixtures=2048))
+    y = simulate_pattern(Q, {"BaO": 1}, model=str(cifs)) + 0.1
+    library = load_library(tmp_path / "b")
+    assert Network(library)(Q, y).argmax() == library.index("BaO")
 
 
 def test_the_papers_data_sets_have_its_size_and_compositions():

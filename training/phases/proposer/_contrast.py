@@ -1,4 +1,8 @@
-"""Teach the proposer to tell a mixture's phases from thousands of others."""
+"""Teach the proposer to tell a mixture's phases from thousands of others.
+
+All of them are scored without gradients, as `Proposer` does it. Only a few, drawn by how much
+they matter to the loss, are scored again with gradients. So training takes minutes on a CPU.
+"""
 
 from collections.abc import Iterable
 
@@ -8,11 +12,15 @@ from torch.nn import functional
 
 from ....analysis.phases.network._evidence import SHIFTS, evidence, places, weight_shapes
 from ....analysis.phases.network._proposer import PHASES_A_SAMPLE
+from ....analysis.phases.network._sticks import add_up
 from ._samples import Samples
 
 Weights = dict[str, torch.Tensor]
-Lines = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
+Lines = tuple[np.ndarray, np.ndarray, np.ndarray]
 """For each phase, the two arrays of `look_ups`, and whether its cell is computed."""
+
+_DECOYS = 6000  # offered beside a mixture's own phases
+_DRAWN = 16  # of them
 
 
 def first_weights(width: int = 16, readings: int = 4, seed: int = 0) -> Weights:
@@ -31,22 +39,17 @@ def first_weights(width: int = 16, readings: int = 4, seed: int = 0) -> Weights:
     return weights | {"places": torch.from_numpy(places())}
 
 
-def scores_of(weights: Weights, curves: torch.Tensor, lines: Lines) -> torch.Tensor:
-    """What `Proposer` gives, for many curves at once and with gradients: (phases, curves)."""
-    rows, line_weights, computed = lines
-    table, offsets = evidence(weights, curves, torch)
-    table = table.permute(1, 2, 0, 3).flatten(0, 1).flatten(1)
-    shifted = rows[:, None] + torch.arange(SHIFTS, device=rows.device)[:, None]
-    sums = functional.embedding_bag(
-        shifted.flatten(0, 1),
-        table,
-        mode="sum",
-        per_sample_weights=line_weights.repeat_interleave(SHIFTS, dim=0),
-    )
-    sums = sums.reshape(len(rows), SHIFTS, len(curves), -1)
-    measured, loose = offsets.permute(1, 2, 0, 3)
-    sums = sums + torch.where(computed[:, None, None, None], loose, measured)
-    return sums.logsumexp(1).logsumexp(-1)
+def scores_of(
+    table: torch.Tensor, offsets: torch.Tensor, lines: Lines, phases: np.ndarray
+) -> torch.Tensor:
+    """What `add_up` gives, with gradients, for a row of phases for each curve's `evidence`."""
+    rows, shares, computed = (torch.from_numpy(array[phases]) for array in lines)
+    curves, readings = len(table), table.shape[-1]
+    starts = rows.flatten(1)[..., None] * readings
+    wanted = (starts + torch.arange(SHIFTS * readings)).flatten(1)
+    found = table.flatten(1).gather(1, wanted).reshape(*rows.shape, -1)
+    first = offsets.flatten(2)[torch.arange(curves)[:, None], computed.long()]
+    return (first + (shares[..., None] * found).sum(dim=2)).logsumexp(dim=2)
 
 
 def contrast(
@@ -55,38 +58,51 @@ def contrast(
     lines: Lines,
     shares: Iterable[float],
     *,
-    batch: int = 128,
-    decoys: int = 1536,
-    rate: float = 6e-3,
+    batch: int = 16,
+    rate: float = 5e-3,
 ) -> list[float]:
     """Train `weights` in place, a step for each share of the way done, and return the losses."""
-    device = lines[0].device
-    curves, phases = (torch.as_tensor(a, device=device) for a in (samples.curves, samples.phases))
     learnt = [tensor.requires_grad_() for name, tensor in weights.items() if name != "places"]
     optimiser = torch.optim.Adam(learnt, rate, betas=(0.9, 0.99), fused=True)
-    generator = torch.Generator(device).manual_seed(0)
+    rng, generator = np.random.default_rng(0), torch.Generator().manual_seed(0)
     losses = []
     for share in shares:
-        optimiser.param_groups[0]["lr"] = rate * min(0.05 + 30 * share, 1, 1.4 * (1 - share))
-        chosen = torch.randint(len(curves), (batch,), generator=generator, device=device)
-        others = torch.randint(len(lines[0]), (decoys,), generator=generator, device=device)
-        true = phases[chosen]
-        offered = torch.cat([true.flatten(), others]).clamp(min=0).unique()
-        rows, line_weights, computed = (array[offered] for array in lines)
-        scores = scores_of(weights, curves[chosen], (rows, line_weights, computed))
-        loss = _loss(scores, (offered[:, None, None] == true).any(dim=2))
+        optimiser.param_groups[0]["lr"] = rate * min(0.05 + 50 * share, 1, 1.2 * (1 - share))
+        chosen = rng.integers(len(samples.curves), size=batch)
+        true = samples.phases[chosen]
+        offered = np.union1d(true[true >= 0], rng.integers(len(lines[0]), size=_DECOYS))
+        present = torch.from_numpy((offered == true[..., None]).any(axis=1))
+        table, offsets = evidence(weights, torch.from_numpy(samples.curves[chosen]), torch)
+        table = table.contiguous()
+        plain = zip(
+            *(t.detach().flatten(k).numpy() for t, k in ((table, 1), (offsets, 2))), strict=True
+        )
+        scores = torch.tensor(np.array([add_up(*pair, *lines, offered) for pair in plain]))
+        loss = _loss(scores.requires_grad_(), present)
+        drawn, slopes = _draw(torch.autograd.grad(loss, scores)[0], present, generator)
         optimiser.zero_grad()
-        loss.backward()
+        scores_of(table, offsets, lines, offered[drawn.numpy()]).backward(slopes)
         torch.nn.utils.clip_grad_norm_(learnt, 2.0)
         optimiser.step()
-        losses.append(loss.detach())
-    return torch.stack(losses).tolist()
+        losses.append(loss.item())
+    return losses
 
 
 def _loss(scores: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
     """One term ranks each phase above the absent ones; the other makes scores Bayes factors."""
-    absent = scores.masked_fill(present, -1e4).logsumexp(dim=0)
+    absent = scores.masked_fill(present, -1e4).logsumexp(dim=1, keepdim=True)
     ranking = (functional.softplus(absent - scores) * present).sum()
-    logits = scores + np.log(PHASES_A_SAMPLE / len(scores))
+    logits = scores + np.log(PHASES_A_SAMPLE / scores.shape[1])
     odds = functional.binary_cross_entropy_with_logits(logits, present.float(), reduction="sum")
-    return (ranking + 0.5 * odds) / present.sum().clamp(min=1)
+    return (ranking + 0.5 * odds) / (PHASES_A_SAMPLE * len(scores))
+
+
+def _draw(
+    slopes: torch.Tensor, present: torch.Tensor, generator: torch.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The present phases and some absent ones, with slopes that on average stand for all."""
+    own, own_places = (slopes * present).topk(int(present.sum(dim=1).max()), largest=False)
+    absent = slopes * ~present + 1e-20
+    drawn = torch.multinomial(absent, _DRAWN, replacement=True, generator=generator)
+    each = (absent.sum(dim=1, keepdim=True) / _DRAWN).expand_as(drawn)
+    return torch.cat([own_places, drawn], dim=1), torch.cat([own, each], dim=1)

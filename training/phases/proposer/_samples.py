@@ -1,9 +1,7 @@
 """Patterns and residuals of mixtures of any structures, for the proposer to learn from."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +12,7 @@ from .._mixtures import INSTRUMENTS, Measurement, log_uniform
 _PHASE_COUNTS = (0.02, 0.24, 0.26, 0.24, 0.15, 0.09)  # the chance of none, one, ... five
 _MOST = len(_PHASE_COUNTS) - 1
 _RESIDUALS = 0.25
-_GROUP = 100  # structures whose peaks are worked out for one kind of instrument
+_GROUP = 40  # structures whose peaks are worked out for one kind of instrument
 _ONE_GRID = 16  # patterns that share their steps of Q
 _Q_RANGE = np.array([0.4, 8.2])
 
@@ -33,16 +31,16 @@ class Samples(NamedTuple):
 
 
 def simulate_mixtures(
-    structures: Sequence[Structure], computed: np.ndarray, count: int, seed: int, pool: Executor
+    structures: Sequence[Structure], computed: np.ndarray, count: int, seed: int
 ) -> Samples:
     """About `count` mixtures. Cells have the errors of computed ones where `computed` says so."""
     order = np.random.default_rng(seed).permutation(len(structures))
     groups = np.array_split(order, max(len(order) // _GROUP, 1))
-    members = ([replace(structures[i], computed=bool(computed[i])) for i in g] for g in groups)
-    seeds = ([seed, number] for number in range(len(groups)))
-    parts = list(pool.map(_simulate_group, members, repeat(count / len(groups)), seeds))
-    for part, group in zip(parts, groups, strict=True):
-        part.phases[:] = np.append(group, -1)[part.phases]
+    parts = []
+    for number, group in enumerate(groups):
+        members = [replace(structures[i], computed=bool(computed[i])) for i in group]
+        part = _simulate_group(members, count / len(groups), [seed, number])
+        parts.append(part._replace(phases=np.append(group, -1)[part.phases]))
     return _joined(parts)
 
 

@@ -1,38 +1,32 @@
 """From a large library to the proposer's weights."""
 
-from concurrent.futures import Executor
+from collections.abc import Iterable
 
 import numpy as np
-import torch
 
-from ....analysis.phases import Library, torch_device
+from ....analysis.phases import Library
 from ....analysis.phases.network._sticks import look_ups
 from ._contrast import contrast, first_weights
 from ._samples import simulate_mixtures
 
 
-def train_proposer(
-    library: Library,
-    phases: np.ndarray,
-    pool: Executor,
-    *,
-    mixtures: int = 1_000_000,
-    steps: int = 20_000,
-    batch: int = 128,
-    device: str = "cpu",
-) -> dict[str, np.ndarray]:
-    """Weights for `Proposer`, learnt from mixtures of some of a library's phases.
+def learnt_phases(library: Library) -> np.ndarray:
+    """The places of those to train on. Measured structures, and most others, are held out."""
+    return np.flatnonzero(library.computed & (np.arange(len(library)) % 8 == 0))
 
-    `phases` are their places in it, and `pool` simulates the mixtures. Half of the cells are
-    given the errors of computed ones, whatever they are, so that any library teaches both kinds.
+
+def train_proposer(
+    library: Library, phases: np.ndarray, mixtures: int, shares: Iterable[float]
+) -> dict[str, np.ndarray]:
+    """Weights for `Proposer`, learnt from so many mixtures of some of a library's phases.
+
+    `phases` are their places in it. There is one step of 16 mixtures for each of `shares`, which
+    rise from 0 to 1. Half of the cells are given the errors of computed ones, whatever they are,
+    so that any library teaches both kinds.
     """
-    where = torch_device(device)
     computed = np.arange(len(phases)) % 2 == 1
-    samples = simulate_mixtures(
-        [library.classes[i][0] for i in phases], computed, mixtures, 0, pool
-    )
-    sticks = (np.asarray(a[phases], np.float32) for a in (library.sticks.q, library.sticks.area))
-    rows, shares, kinds = (torch.tensor(a, device=where) for a in (*look_ups(*sticks), computed))
-    weights = {name: tensor.to(where) for name, tensor in first_weights().items()}
-    contrast(weights, samples, (rows.long(), shares, kinds), np.arange(steps) / steps, batch=batch)
-    return {name: tensor.detach().cpu().numpy() for name, tensor in weights.items()}
+    samples = simulate_mixtures([library.classes[i][0] for i in phases], computed, mixtures, 0)
+    lines = (*look_ups(library.sticks.q[phases], library.sticks.area[phases]), computed)
+    weights = first_weights()
+    contrast(weights, samples, lines, shares)
+    return {name: tensor.detach().numpy() for name, tensor in weights.items()}
