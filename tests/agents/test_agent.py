@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -6,9 +7,9 @@ from bluesky_adaptive import protocols
 from phasewatch.agents import SpreadAgent
 from phasewatch.analysis import InputError
 from phasewatch.analysis.regions import AgentSettings, Points, _likeness, fowlkes_mallows
-from phasewatch.simulators import simulate_wafer
+from phasewatch.simulators import simulate_alloy, simulate_wafer
 from phasewatch.storage.spreads import read_spread
-from phasewatch.workflows._rehearsal import learning_curve
+from phasewatch.workflows._rehearsal import learning_curve, rehearse
 
 WAFER = simulate_wafer(1, points=300)
 
@@ -122,6 +123,50 @@ def test_it_stops_by_itself_with_a_good_map():
         measure(agent, 1)
     assert len(agent.growing.measured) < 150
     assert fowlkes_mallows(WAFER.labels, agent.phase_map().regions) > 0.9
+
+
+def test_a_map_that_has_just_collapsed_is_not_good(monkeypatch):
+    agent = SpreadAgent(WAFER.points)
+    while not agent.should_stop()[0]:
+        measure(agent, 1)
+    monkeypatch.setattr(agent.growing, "settings", AgentSettings(regions=2))
+    for _ in range(13):
+        assert not measure(agent, 1).should_stop()[0]
+
+
+@pytest.mark.parametrize(("aim", "sign"), [("maximise", 1), ("minimise", -1)])
+def test_it_maps_then_finds_the_best_point_and_stops(aim, sign):
+    wafer = replace(WAFER, properties={"merit": sign * WAFER.properties["merit"]})
+    agent = next(a for a in rehearse(wafer, AgentSettings(**{aim: "merit"})) if a.should_stop()[0])
+    ((point, _, outcome),) = agent.get_best_points()
+    assert point == WAFER.properties["merit"].argmax()
+    assert outcome["merit"] == wafer.properties["merit"][point]
+    assert len(agent.values) < 70
+    reasons = [agent.choices[each].reason.split()[0] for each in agent.growing.measured]
+    assert reasons[1] == "survey" and "search" in reasons[3:]
+
+
+def test_a_batch_of_a_search_has_no_repeats_and_a_missing_value_is_left_out():
+    *_, agent = islice(rehearse(WAFER, AgentSettings(maximise="merit")), 6)
+    batch = [each["_id"] for each in agent.suggest(4)]
+    assert len({*batch, *agent.values}) == 10
+    pattern = {"_id": batch[0], "q": WAFER.q, "intensity": WAFER.intensity[batch[0]]}
+    agent.ingest([pattern | {"merit": np.nan}])
+    assert batch[0] in agent.growing.measured and batch[0] not in agent.values
+    with pytest.raises(InputError, match="one that is a number"):
+        agent.ingest([pattern | {"merit": "high"}])
+
+
+def test_with_a_library_its_regions_are_phase_fields():
+    alloy = simulate_alloy(150)
+    counts = np.random.default_rng(0).poisson(200 * alloy.intensity)
+    settings = AgentSettings(model="common-powders", q_range=(2, 6))
+    *_, agent = islice(rehearse(replace(alloy, intensity=counts), settings), 39)
+    found = agent.phase_map()
+    assert fowlkes_mallows(alloy.labels, found.regions) > 0.85
+    names = {alloy.labels[at]: agent.names()[region] for region, at in found.typical.items()}
+    assert "bcc" in names[3] and "fcc" in names[3] and names[2].startswith("Co_hcp")
+    assert np.isfinite(found.amounts.fractions).all(axis=1).sum() == 39
 
 
 def test_only_the_range_is_used():

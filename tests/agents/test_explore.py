@@ -9,14 +9,22 @@ import pytest
 from bluesky import RunEngine
 from bluesky_adaptive.plans import optimize
 from bluesky_adaptive.protocols import OptimizationProblem
+from ophyd.sim import SynSignal
 from phasewatch import simulators as sim
 from phasewatch.agents import SpreadAgent, explore_spread, resume
 from phasewatch.analysis import InputError, Pattern
-from phasewatch.analysis.regions import fowlkes_mallows, map_spread
+from phasewatch.analysis.regions import AgentSettings, fowlkes_mallows, map_spread
 from phasewatch.storage import results_of
+from phasewatch.storage.runs import StoredRun
 from phasewatch.storage.spreads import read_spread
+from phasewatch.viewer._spread import map_view
 
 WAFER = sim.simulate_wafer(1, points=120)
+
+
+def drawn(run, key="wafer"):
+    """The traces of a stored run's map, by name."""
+    return {trace.get("name"): trace for trace in map_view(StoredRun(run))["figures"][key]["data"]}
 
 
 class Beamline:
@@ -65,6 +73,7 @@ def test_the_users_plan_runs_at_each_point_and_a_failed_point_is_skipped(live):
     assert [each == "ok" for each in status] == [True, False, True, False, True, True]
     assert "999" in status[1] and "took no frame" in status[3]
     assert len(set(tries)) == 6
+    assert "took no frame" in drawn(run)["failed"]["hovertext"][1]
     np.testing.assert_allclose(run["primary"]["lift_x"].read(), [0.1, 0.3, 0.5, 0.6])
 
 
@@ -103,7 +112,8 @@ def test_after_two_crashes_it_resumes_without_measuring_again(live, tiled_url):
         before, agent = agent.phase_map(), SpreadAgent(WAFER.points)
         assert resume(agent, beamline.analysis, starts[-1]) == held
         assert np.array_equal(agent.phase_map().regions, before.regions)
-    beamline.stored(beamline.explore(agent, 18))
+    last = beamline.stored(beamline.explore(agent, 18))
+    assert np.ravel(drawn(last)["measured, in order"]["customdata"]).tolist() == beamline.visited
     assert len(beamline.visited) == len(set(beamline.visited)) == 18
 
     explored = read_spread(tiled_url, run=starts[-1]).points
@@ -127,6 +137,9 @@ def test_a_snake_scan_is_mapped_by_its_positions_and_can_seed_an_agent(live, til
     np.testing.assert_allclose(spread.points.xy, xy[beamline.visited], atol=1e-5)
     assert fowlkes_mallows(WAFER.labels[beamline.visited], map_spread(spread).regions) > 0.85
 
+    regions = [t for name, t in drawn(beamline.stored(uid)).items() if name.startswith("region")]
+    assert len(regions) > 1 and sum(len(trace["x"]) for trace in regions) == 36
+
     table = tmp_path / "points.csv"
     np.savetxt(table, np.c_[xy, WAFER.points.composition], header="x y Fe Co Ni")
     composition = read_spread(tiled_url, table, run=uid).points.composition
@@ -135,6 +148,23 @@ def test_a_snake_scan_is_mapped_by_its_positions_and_can_seed_an_agent(live, til
     agent = SpreadAgent(WAFER.points)
     assert resume(agent, beamline.analysis, uid) == 36
     assert agent.growing.measured == beamline.visited
+
+
+def test_a_reading_is_maximised_and_its_values_are_resumed(live):
+    beamline, merit = Beamline(live("spread")), WAFER.properties["merit"]
+    meter = SynSignal(lambda: merit[beamline.sample.point()], name="kerr")
+
+    def measure(readables):
+        yield from bps.trigger_and_read([*readables, meter])
+
+    agent = SpreadAgent(WAFER.points, settings := AgentSettings(maximise="kerr"))
+    run = beamline.stored(uid := beamline.explore(agent, 8, measure=measure))
+    assert agent.values == {point: merit[point] for point in beamline.visited}
+    assert drawn(run, "value0")["best"]["customdata"] == [[agent.best_point()]]
+    resume(again := SpreadAgent(WAFER.points, settings), beamline.analysis, uid)
+    assert again.values == agent.values
+    with pytest.raises(InputError, match="no column or reading is named 'ker'"):
+        beamline.explore(SpreadAgent(WAFER.points, AgentSettings(maximise="ker")), 3)
 
 
 def test_bluesky_adaptives_own_plan_can_drive_it():

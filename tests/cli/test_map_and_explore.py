@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from phasewatch.analysis.regions import fowlkes_mallows
 from phasewatch.cli import main
@@ -8,13 +9,14 @@ from phasewatch.simulators import simulate_alloy
 
 ALLOY = simulate_alloy(90)
 COUNTS = np.random.default_rng(0).poisson(200 * ALLOY.intensity)
+HARDNESS = ALLOY.points.composition[:, 1] + (ALLOY.labels == 3)
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     points = {"composition": ALLOY.points.composition, "elements": ["Fe", "Co", "<b>"]}
-    np.savez("w.npz", x=10 * ALLOY.q, x_unit="q_inv_nm", intensity=COUNTS, **points)
+    np.savez("w.npz", x=10 * ALLOY.q, x_unit="q_inv_nm", intensity=COUNTS, hard=HARDNESS, **points)
     np.savez("bare.npz", x=ALLOY.q, intensity=COUNTS, **points)
 
     def run(line):
@@ -27,7 +29,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_map_names_its_regions_and_draws_them(run, tmp_path):
-    code, out, _ = run("map w.npz --range 20 60 --model common-powders --figure m.html --json")
+    code, out, _ = run("map w.npz --range 20 60 --model common-powders --figure m.html --table m.csv --json")
     found = json.loads(out)
     assert code == 0
     assert fowlkes_mallows(ALLOY.labels, found["regions"]) > 0.9
@@ -35,6 +37,15 @@ def test_map_names_its_regions_and_draws_them(run, tmp_path):
     assert names[0].startswith("Fe_bcc") and names[2].startswith("Co_hcp")
     assert names[4] == "no peaks"
     assert "Fe_bcc" in (tmp_path / "m.html").read_text()
+    table, bcc = pd.read_csv(tmp_path / "m.csv"), found["phases"].index("Fe_bcc_cod9008536")
+    assert found["formulas"][bcc] == "Fe" and list(table["region"]) == found["regions"]
+    fractions = np.array(found["fractions"])[:, bcc]
+    np.testing.assert_allclose(table["fraction[Fe_bcc_cod9008536]"], fractions, atol=1e-4)
+    np.testing.assert_allclose(table["at.% Co"], 100 * ALLOY.points.composition[:, 1], atol=1e-4)
+    cells = 2.8665 * (1 - 0.015 * ALLOY.points.composition[:, 1])
+    pure = ALLOY.labels == 0
+    np.testing.assert_allclose(table["a[Fe_bcc_cod9008536]"][pure], cells[pure], rtol=1e-3)
+    assert "x" not in table
 
 
 def test_a_window_is_in_the_spreads_unit(run):
@@ -54,6 +65,15 @@ def test_explore_prints_a_map_for_each_measurement_and_stores_it(run, tiled_url)
     assert fowlkes_mallows(ALLOY.labels[[line["point"] for line in lines]], stored["regions"]) > 0.9
 
 
+def test_explore_finds_the_best_point_and_invents_no_wafer(run, tmp_path, tiled_url):
+    line = f"explore w.npz --maximise hard --range 20 60 --figure m.svg --store {tiled_url}"
+    code, out, _ = run(line)
+    assert code == 0
+    assert f"at point {HARDNESS.argmax()}:" in out and "no point is expected to improve" in out
+    figure = (tmp_path / "m.svg").read_text()
+    assert "Co (at.%)" in figure and "x (mm)" not in figure
+
+
 @pytest.mark.parametrize(
     ("line", "says"),
     [
@@ -65,6 +85,10 @@ def test_explore_prints_a_map_for_each_measurement_and_stores_it(run, tiled_url)
         ("map w.npz --measure cosine --window 1", "nc-dtw"),
         ("explore w.npz --measure cosine --window 1", "nc-dtw"),
         ("explore bare.npz", "--unit"),
+        ("map w.npz --figure m.jpg", ".png"),
+        ("map w.npz --elements Fe", "give a model"),
+        ("explore w.npz --maximise soft", "it has hard"),
+        ("explore w.npz --maximise hard --minimise hard", "one property"),
     ],
 )
 def test_bad_input_is_one_sentence(run, line, says):

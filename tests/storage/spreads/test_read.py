@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from phasewatch.analysis import InputError
-from phasewatch.storage.spreads import read_points, read_spread
+from phasewatch.storage.spreads import parse_columns, read_points, read_spread, with_property
 
 X = np.linspace(30, 50, 41)
 INTENSITY = np.random.default_rng(0).gamma(2, 50, (12, 41)).round(2)
@@ -187,3 +187,39 @@ def test_an_npz_with_any_byte_of_its_index_wrong_is_read_or_refused(tmp_path):
         except InputError:
             refused += 1
     assert 50 < refused < 200
+
+
+@pytest.mark.parametrize("motors", [("plate_x", "plate_y"), ("ss_stg2_x", "ss_stg2_y")])
+def test_counters_are_no_elements_but_properties(tmp_path, folder, motors):
+    counters = {"CH6": 0.2, "I0": 4e6, "V1": 3.0, "HV": 900.0, "P": np.arange(12.0), "Seconds": 30}
+    table = POINTS.rename(columns=dict(zip("xy", motors, strict=True))).assign(**counters)
+    table.to_csv(folder / "points.csv", index=False)
+    spread = read_spread(folder, unit="2th_deg")
+    assert_clean(spread)
+    assert set(spread.properties) == set(counters)
+
+
+def test_the_user_names_the_columns_and_files_go_by_scan_number(folder):
+    names = {"x": "m1", "y": "m2", "Fe": "iron", "Ga": "gallium"}
+    table = POINTS.rename(columns=names).assign(run=np.arange(1.0, 13), Co=0.001)[::-1]
+    table.to_csv(folder / "points.csv", index=False)
+    (folder / NAMES[4]).unlink()
+    columns = parse_columns("x=m1, y=m2,Fe=iron,Ga=gallium,Pd,scan=run")
+    spread = read_spread(folder, columns=columns, unit="2th_deg", skip=lambda error: None)
+    spread = spread.take(np.arange(12)[::-1])
+    assert_points(spread.points)
+    np.testing.assert_allclose(np.delete(spread.intensity, 4, 0), np.delete(INTENSITY, 4, 0), 1e-6)
+    assert "scan 5" in spread.failures[4]
+    for text, says in [("x=m1", "name both"), ("Fe=steel", "steel"), ("z=m1", "'z'")]:
+        with pytest.raises(InputError, match=says):
+            read_points(folder / "points.csv", parse_columns(text))
+
+
+def test_a_property_comes_from_a_column_of_a_file(folder, tmp_path_factory):
+    spread, path = read_spread(folder, unit="2th_deg"), tmp_path_factory.mktemp("b") / "values.txt"
+    np.savetxt(path, XY, delimiter=",")
+    np.testing.assert_allclose(with_property(spread, f"{path}:2").properties[f"{path}:2"], XY[:, 1])
+    with pytest.raises(InputError, match="has 2 columns; choose one"):
+        with_property(spread, str(path))
+    with pytest.raises(InputError, match="a row a point"):
+        with_property(spread.take(np.arange(5)), f"{path}:1")
