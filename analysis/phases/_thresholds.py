@@ -91,9 +91,11 @@ class Thresholds:
     relatives: float = 0.03
     """How many compounds like a phase, in structure and within 5% in cell, a library of eight
     elements lacks. It grows with the square of the elements. Judged."""
-    unchosen: float = 0.1
+    unchosen: float = 0.05
     """The least such number, for a library of 200 phases or more, which nobody chose, and a
     phase of up to ten lines. Decoys."""
+    unlisted: float = 0.4
+    """The least such number, for each listed compound that fits as well. Decoys."""
     superstructure: float = 1.0
     """The odds of a relative with more lines than a phase has, against one with the same."""
     complete: float = 0.2

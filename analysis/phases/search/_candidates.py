@@ -38,13 +38,16 @@ class Candidate:
     strain: np.ndarray
     shift: float
 
-    def tried(self, fit: Fit, entry: Entry) -> Fit:
-        """The fit with this phase added."""
+    def tried(self, fit: Fit, entry: Entry, like: np.ndarray | None = None) -> Fit:
+        """The fit with this phase added, its peaks shaped as by the parameters `like`, if any."""
         theta = np.concatenate([fit.shared, entry.priors[k.SHARED :, 0]])
-        if not fit.entries:
-            theta[k.DISPLACEMENT] += self.shift
         theta[k.AMOUNT] = max(1.2 * self.height * self.width, 1e-9)
         theta[k.BROADENING] = np.log(self.width) - theta[k.INSTRUMENT_WIDTH]
+        if like is not None:
+            shape = [*range(k.SHARED), k.BROADENING, k.BROADENING + 1, k.OWN_ETA]
+            theta[shape] = like[shape]
+        if not fit.entries:
+            theta[k.DISPLACEMENT : k.AXIAL] = self.shift, 0
         theta[k.EXPANSION : k.TEXTURE] = 0
         theta[k.EXPANSION : k.EXPANSION + len(entry.basis)] = entry.basis @ self.strain
         return fit.with_phase(entry, theta)

@@ -29,12 +29,13 @@ _AS_FILED = Cause(0, 0.0012, 0.0006)
 _STIFF, _LOOSE = Cause(1.0e-5, 0.45e-5, 0.25e-5), Cause(3.2e-5, 1.4e-5, 1.0e-5)
 # Natural substitution, vacancies and doping; then a whole solid solution or a charged electrode.
 _DOPED, _FAR = Cause(0, 0.005, 0.003), Cause(0, 0.025, 0.012)
-# Density functional cells are too large, and most of all across layers.
-_COMPUTED, _ACROSS_LAYERS = Cause(-0.008, 0.009, 0.005), Cause(-0.05, 0.05, 0)
+# Density functional cells are mostly too large, and most of all across layers. These are the
+# central spreads of 294 compounds that both the Materials Project and the AMCSD hold.
+_COMPUTED, _ACROSS_LAYERS = Cause(-0.007, 0.011, 0.007), Cause(-0.03, 0.05, 0)
 # From one frame to the next; then after a leap, or from one cell of a structure to its second.
 STEP, LEAP = Cause(0, 0.002, 0.001), Cause(0, 0.012, 0.006)
-# Of any compound with the same structure.
-RELATIVE = Cause(0, 0.05, 0.025)
+# Of other compounds with the same structure: close ones, and any.
+_RELATIVES = Cause(0, 0.03, 0.008), Cause(0, 0.06, 0.025)
 _SHARES = np.array([0.8, 0.17, 0.03])  # as filed or heated, doped, far
 _STIFF_SHARE = 0.8  # of what is not a salt, and the loose share of what is
 _FAR_COMPUTED = 0.2  # the share of computed cells that are far off
@@ -107,6 +108,13 @@ def filed_cells(structures: Filed, heat: Heat) -> np.ndarray:
         cells[:, i, UNEVEN] = np.sqrt(uneven + computed * _COMPUTED.uneven**2)
         cells[:, i, SOFT] = softness * (computed * _ACROSS_LAYERS.even + cause.even)
     return cells
+
+
+def relatives_of(cells: np.ndarray) -> np.ndarray:
+    """The prior of the cell of any compound like the one whose prior is given."""
+    relatives = np.array([component(cause, 0.5, np.zeros(6)) for cause in _RELATIVES])
+    relatives[:, SOFT] = cells[:, SOFT].max()
+    return relatives
 
 
 def condensed(cells: np.ndarray) -> np.ndarray:

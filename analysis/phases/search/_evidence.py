@@ -16,7 +16,6 @@ from . import _cells
 from ._expectation import Expectation
 from ._lines import Lines, lines_of
 
-_RELATIVE = _cells.component(_cells.RELATIVE, 1.0, np.zeros(6))[None]
 _AREAS = np.flatnonzero((k.KINDS == k.AREA) & (np.arange(k.PARAMETERS) >= k.SHARED))
 _ROUGH = np.array([0.001, *[0.002] * 5])  # expansion and distortions
 _AMOUNT_SPREAD = 1.5  # of the log amount
@@ -65,8 +64,14 @@ class Miss:
         return cls(fit.phases[place], float(expansion), evidence)
 
 
-def weigh(fit: Fit, place: int, expected: Expectation, *, remember: bool = True) -> Evidence:
-    """The evidence for one phase of a fit. With `remember`, the series' earlier frames count."""
+def weigh(
+    fit: Fit, place: int, expected: Expectation, *, remember: bool = True, family: int = 0
+) -> Evidence:
+    """The evidence for one phase of a fit.
+
+    With `remember`, the series' earlier frames count. `family` is how many other compounds of the
+    library fit about as well, at whatever cell.
+    """
     entry, theta = fit.entries[place], fit.thetas[place]
     phase, lines = entry.phase, lines_of(fit, place)
     table = entry.table[:, lines.column].astype(float)
@@ -90,8 +95,8 @@ def weigh(fit: Fit, place: int, expected: Expectation, *, remember: bool = True)
     against_relative = np.inf
     vouched = phase.number in expected.offer.declared and not phase.twin
     if not (vouched or (remember and phase in expected.followed)):
-        against_relative = expected.offer.against_relatives(phase.number, len(lines.column))
-        against_relative += cell - _cells.cell_evidence(_RELATIVE, *refined_cell, known)
+        against_relative = expected.offer.against_relatives(phase.number, len(lines.column), family)
+        against_relative += cell - _cells.cell_evidence(_cells.relatives_of(prior), *refined_cell, known)
         against_relative += _by_areas(refined, lines, entry)
     # Lines can match well and yet be too faint to be needed.
     found = min(lines.evidence.sum(), fit.support[place] / 2)

@@ -74,14 +74,15 @@ class Offer:
             int
         )
 
-    def against_relatives(self, index: int, lines: int) -> float:
+    def against_relatives(self, index: int, lines: int, family: int) -> float:
         """The log odds of a phase against a like compound that the library lacks.
 
         Few phases of few elements were chosen for the sample. Many were not, and the fewer
-        `lines` one of those shows, the more easily something unlisted gives the same.
+        `lines` one of those shows, the more easily something unlisted gives the same. A
+        `family` of listed compounds that fit as well has unlisted members too.
         """
         unchosen = T.unchosen * min(len(self.indices) / 200, 1) * min(10 / max(lines, 1), 1) ** 2
-        relatives = max(self._relatives, unchosen) * self._typical_weight
+        relatives = max(self._relatives, unchosen, T.unlisted * family) * self._typical_weight
         return float(np.log(self._weights[index] / relatives))
 
     @cached_property

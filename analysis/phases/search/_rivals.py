@@ -1,8 +1,8 @@
 """Choose between look-alikes, and list those that the data cannot rule out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from ._expectation import Expectation
 from ._leftovers import foreign, leftover_peaks
 from ._lines import lines_of
 from ._observed import observed_peaks
-from ._offer import Offer
 
 _MOST_RIVALS, _MOST_HIDDEN = 8, 3
 # The correlation of two phases' curves from which they compete, and from which they share work.
@@ -34,6 +33,8 @@ class Rivalry:
     """The library indices of those that fit as well, likeliest first."""
     rivals: frozenset[int]
     """Of all that came close."""
+    family: int
+    """How many other compounds fit about as well, at whatever cell."""
     theta: np.ndarray
     """The winner's parameters at the time."""
 
@@ -58,113 +59,149 @@ class _Outcome:
         return self.by_chemistry + self.by_cell + self.by_fit
 
 
-def contest(
-    fit: Fit, place: int, catalogue: Catalogue, candidates: Candidates, expected: Expectation
-) -> tuple[Fit, Rivalry]:
-    """Try a phase's look-alikes and other variants in its place. Returns the best fit."""
-    phase, formulas = fit.phases[place], catalogue.library.formulas
-    rest, poor = fit.without(place), fit.errors[place] > T.poor_fit
-    own = cache(partial(_standing, fit, place, expected))
-    outcomes = [_Outcome(phase, fit)]
-    for candidate in _rivals(fit, place, catalogue, candidates, expected.offer):
-        entry = catalogue.get(candidate.phase)
-        if entry is None:
-            continue
-        trial = candidate.tried(rest, entry)
-        likeness = _likeness(trial.curves[-1], fit.curves[place])
-        if likeness < _SAME_PEAKS or not plausible(trial.thetas[-1]):
-            continue
-        if trial.cost - fit.cost < 0.25 * (rest.cost - fit.cost):
-            trial = trial.refined(8)
-        polymorph = formulas[candidate.phase.number] == formulas[phase.number]
-        standing = _standing(trial, len(rest.entries), expected, polymorph)
-        by_chemistry, by_cell, by_fit = standing - own(polymorph)
-        by_fit += _better_fit(trial, fit, place, len(lines_of(fit, place).column))
-        isotype = len(entry.basis) == len(fit.entries[place].basis) and likeness > _SAME_LATTICE
-        if isotype and not polymorph:
-            by_fit = np.clip(by_fit, -T.poor_file, T.poor_file)
-        outcomes.append(_Outcome(candidate.phase, trial, by_chemistry, by_cell, by_fit))
+class Contest:
+    """One phase of a fit against its look-alikes and their variants."""
 
-    outcomes.sort(key=lambda outcome: -outcome.odds)
-    best, fit = outcomes[0], outcomes[0].fit
-    number = best.phase.number
-    alike = [
-        each.phase.number
-        for each in outcomes
-        if _is_alternative(each, best, formulas[each.phase.number] == formulas[number])
-    ]
-    if poor:
-        others = [each.fit for each in outcomes if each.phase.number not in (number, phase.number)]
-        fit = _with_hidden(fit, others[:_MOST_HIDDEN], expected)
-    return fit, Rivalry(
-        winner=best.phase,
-        alternatives=tuple(other for other in dict.fromkeys(alike) if other != number),
-        rivals=frozenset(each.phase.number for each in outcomes),
-        theta=fit.thetas[fit.phases.index(best.phase)],
-    )
+    def __init__(
+        self, fit: Fit, place: int, catalogue: Catalogue, scans: Candidates, expected: Expectation
+    ) -> None:
+        self._fit = fit
+        self._place = place
+        self._catalogue = catalogue
+        self._scans = scans
+        self._expected = expected
+        self._phase = fit.phases[place]
+        self._rest = fit.without(place)
+        self._observed = observed_peaks(self._rest)
+        self._poor = fit.errors[place] > T.poor_fit
+        self._standing = cache(partial(_standing, fit, place, expected))
+
+    def decide(self) -> tuple[Fit, Rivalry]:
+        """The fit with the best of them in the phase's place."""
+        outcomes = [_Outcome(self._phase, self._fit), *self._try(self._rivals())]
+        outcomes.sort(key=lambda outcome: -outcome.odds)
+        close = [each.phase for each in outcomes if outcomes[0].odds - each.odds < T.far_fetched]
+        outcomes += self._try(self._variants(close[:_MOST_HIDDEN]))
+        outcomes.sort(key=lambda outcome: -outcome.odds)
+
+        best, fit = outcomes[0], outcomes[0].fit
+        number = best.phase.number
+        formulas = self._catalogue.library.formulas
+        as_good = [each for each in outcomes if best.by_fit - each.by_fit < T.indistinct]
+        alike = [
+            each.phase.number
+            for each in as_good
+            if self._same_formula(each.phase, best.phase) or not _far_fetched(each, best)
+        ]
+        if self._poor:
+            others = [each for each in outcomes if each.phase.number != number]
+            fit = _with_hidden(best, others[:_MOST_HIDDEN], self._expected)
+        return fit, Rivalry(
+            winner=best.phase,
+            alternatives=tuple(other for other in dict.fromkeys(alike) if other != number),
+            rivals=frozenset(each.phase.number for each in outcomes),
+            family=len({formulas[each.phase.number] for each in as_good}) - 1,
+            theta=fit.thetas[fit.phases.index(best.phase)],
+        )
+
+    def _rivals(self) -> list[Candidate]:
+        """The phases whose strongest line the scan puts on a strong line of this one."""
+        fit, number, scans = self._fit, self._phase.number, self._scans
+        # The scan underrates overlapping lines, so beside a poor fit its weak matches count too.
+        pool = scans.likely.union(self._expected.offer.polymorphs(number).tolist())
+        pool.update(scans.pool(self._rest).tolist() if self._poor else ())
+        pool -= {other.number for other in self._rest.phases}
+        least = -T.indistinct if self._poor else T.least_match
+        found = scans.among(self._rest, np.array(sorted(pool), int), self._observed, least)
+        own = [c for c in found if c.phase.number == number]
+        odds = own[0].odds if own else 0.0
+        bar = -np.inf if self._poor else odds - max(T.far_fetched, 0.4 * odds)
+        curve = fit.curves[self._place]
+        nearby = fit.displacement + fit.data.width * np.arange(-1, 1.1, 0.5)
+        rivals = [
+            c
+            for c in found
+            if c.phase.number != number
+            and (c.odds > bar or self._same_formula(c.phase, self._phase))
+            and c.height > 0.25 * curve.max()
+            and np.interp(c.q + nearby, fit.data.q, curve).max() > 0.1 * curve.max()
+        ]
+        # However many rare compounds come first, the common ones get their trial.
+        common = [c for c in rivals[_MOST_RIVALS:] if self._catalogue.library.common[c.phase.number]]
+        rivals = rivals[:_MOST_RIVALS] + common[:_MOST_HIDDEN]
+        for candidate in [c for c in own if c.phase == self._phase] + rivals:
+            if self._may_swap_edges(candidate):
+                rivals.append(replace(candidate, strain=IDENTITY * candidate.strain[:3].mean()))
+        return rivals
+
+    def _may_swap_edges(self, candidate: Candidate) -> bool:
+        """A nearly tetragonal cell fits almost as well with two edges exchanged."""
+        same = self._same_formula(candidate.phase, self._phase)
+        entry = self._catalogue.get(candidate.phase) if same else None
+        if entry is None or len(entry.basis) < 3 or entry.peaks.structure.computed:
+            return False
+        edges = np.sort(entry.peaks.structure.cell[:3])
+        return bool(np.any(edges[1:] < 1.01 * edges[:-1]))
+
+    def _variants(self, phases: list[Phase]) -> list[Candidate]:
+        classes, present = self._catalogue.library.classes, {p.number for p in self._rest.phases}
+        others = {
+            phase._replace(variant=variant)
+            for phase in phases
+            if phase.number not in present
+            for variant in range(len(classes[phase.number]))
+        }
+        return self._scans.of(self._rest, others - {*phases}, self._observed, remember=False)
+
+    def _try(self, candidates: list[Candidate]) -> Iterator[_Outcome]:
+        fit, place, rest = self._fit, self._place, self._rest
+        for candidate in candidates:
+            entry = self._catalogue.get(candidate.phase)
+            if entry is None:
+                continue
+            trial = candidate.tried(rest, entry, fit.thetas[place])
+            likeness = _likeness(trial.curves[-1], fit.curves[place])
+            if likeness < _SAME_PEAKS or not plausible(trial.thetas[-1]):
+                continue
+            if trial.cost - fit.cost < 0.25 * (rest.cost - fit.cost):
+                trial = trial.refined(8)
+            polymorph = self._same_formula(candidate.phase, self._phase)
+            standing = _standing(trial, len(rest.entries), self._expected, polymorph)
+            by_chemistry, by_cell, by_fit = standing - self._standing(polymorph)
+            by_fit += _better_fit(trial, fit, place, self._lines)
+            isotype = len(entry.basis) == len(fit.entries[place].basis) and likeness > _SAME_LATTICE
+            if isotype and not polymorph:
+                by_fit = np.clip(by_fit, -T.poor_file, T.poor_file)
+            yield _Outcome(candidate.phase, trial, by_chemistry, by_cell, by_fit)
+
+    @cached_property
+    def _lines(self) -> int:
+        return len(lines_of(self._fit, self._place).column)
+
+    def _same_formula(self, a: Phase, b: Phase) -> bool:
+        formulas = self._catalogue.library.formulas
+        return formulas[a.number] == formulas[b.number]
 
 
-def _is_alternative(outcome: _Outcome, best: _Outcome, polymorph: bool) -> bool:
-    """It fits as well, with a cell that it could have. A polymorph's always could."""
-    if best.by_fit - outcome.by_fit > T.indistinct:
-        return False
-    far_fetched = best.odds - outcome.odds > T.far_fetched
-    return polymorph or not (far_fetched or best.by_cell - outcome.by_cell > 1.5 * T.indistinct)
+def _far_fetched(outcome: _Outcome, best: _Outcome) -> bool:
+    """Whether a phase is too unlikely to list, all told or for the cell that it needs."""
+    by_cell = best.by_cell - outcome.by_cell
+    return best.odds - outcome.odds > T.far_fetched or by_cell > T.far_fetched / 2
 
 
-def _with_hidden(fit: Fit, trials: list[Fit], expected: Expectation) -> Fit:
+def _with_hidden(best: _Outcome, others: list[_Outcome], expected: Expectation) -> Fit:
     """A phase that fits poorly may have one of its look-alikes under its peaks."""
-    for trial in trials if len(fit.entries) < T.most_phases else ():
-        theta = np.concatenate([fit.shared, trial.thetas[-1, k.SHARED :]])
+    fit, place = best.fit, best.fit.phases.index(best.phase)
+    for other in others if len(fit.entries) < T.most_phases else ():
+        own = other.fit.phases.index(other.phase)
+        theta = np.concatenate([fit.shared, other.fit.thetas[own, k.SHARED :]])
         theta[k.AMOUNT] /= 3
-        both = fit.with_phase(trial.entries[-1], theta, 2).refined(10)
-        evidence = weigh(both, len(fit.entries), expected)
-        if min(evidence.against_chance, evidence.against_relative) > 0:
+        both = fit.with_phase(other.fit.entries[own], theta, 2).refined(10)
+        hidden = weigh(both, len(fit.entries), expected)
+        stands = min(hidden.against_chance, hidden.against_relative) > 0
+        if stands and weigh(both, place, expected).against_chance > 0:
             return both
     return fit
-
-
-def _rivals(
-    fit: Fit, place: int, catalogue: Catalogue, scans: Candidates, offer: Offer
-) -> list[Candidate]:
-    phase, rest = fit.phases[place], fit.without(place)
-    observed = observed_peaks(rest)
-    present = {other.number for other in rest.phases}
-    # The scan underrates overlapping lines, so beside a poor fit its weak matches are tried too.
-    poor = fit.errors[place] > T.poor_fit
-    pool = scans.likely.union(
-        offer.polymorphs(phase.number).tolist(), scans.pool(rest).tolist() if poor else []
-    )
-    found = scans.among(
-        rest,
-        np.array(sorted(pool - present), int),
-        observed,
-        -T.indistinct if poor else T.least_match,
-    )
-    own = max((c.odds for c in found if c.phase.number == phase.number), default=0.0)
-    bar = -np.inf if poor else own - max(T.far_fetched, 0.4 * own)
-    q, curve = fit.data.q, fit.curves[place] / fit.curves[place].max()
-    nearby = fit.displacement + fit.data.width * np.arange(-1, 1.1, 0.5)
-    rivals = [
-        c
-        for c in found
-        if c.phase.number != phase.number
-        and c.odds > bar
-        and c.height > 0.25 * fit.curves[place].max()
-        and np.interp(c.q + nearby, q, curve).max() > 0.1
-    ][:_MOST_RIVALS]
-    formulas = catalogue.library.formulas
-    for candidate in [c for c in found if c.phase == phase] + rivals:
-        same = formulas[candidate.phase.number] == formulas[phase.number]
-        entry = catalogue.get(candidate.phase) if same else None
-        if entry and len(entry.basis) > 2 and not entry.peaks.structure.computed:
-            # A nearly tetragonal cell fits almost as well with two edges exchanged.
-            rivals.append(replace(candidate, strain=IDENTITY * candidate.strain[:3].mean()))
-    if phase.number not in present:
-        count = len(catalogue.library.classes[phase.number])
-        variants = {phase._replace(variant=variant) for variant in range(count)} - {phase}
-        rivals += scans.of(rest, variants, observed, remember=False)
-    return rivals
 
 
 def _standing(fit: Fit, place: int, expected: Expectation, polymorph: bool) -> np.ndarray:

@@ -11,7 +11,7 @@ from ._evidence import Evidence, Miss, weigh
 from ._expectation import Expectation
 from ._leftovers import tallest_foreign
 from ._observed import observed_peaks
-from ._rivals import Rivalry, contest, without_mimics
+from ._rivals import Contest, Rivalry, without_mimics
 
 _TRIALS = 5  # fits for each scan
 _RETRY = 2.0  # the rise in a refused phase's rough log odds that earns it another trial
@@ -37,8 +37,11 @@ class Search:
     def evidence(self, fit: Fit) -> list[Evidence]:
         """For each phase of a fit."""
         if fit not in self._evidence:
-            places = range(len(fit.entries))
-            self._evidence[fit] = [weigh(fit, place, self.expected) for place in places]
+            families = {phase: rivalry.family for phase, rivalry in self.rivalries.items()}
+            self._evidence[fit] = [
+                weigh(fit, place, self.expected, family=families.get(phase, 0))
+                for place, phase in enumerate(fit.phases)
+            ]
         return self._evidence[fit]
 
     def run(self, fit: Fit) -> Fit:
@@ -102,7 +105,7 @@ class Search:
 
     def _exchange(self, fit: Fit, place: int) -> Fit:
         """Put the best of a phase's look-alikes in its place."""
-        fit, rivalry = contest(fit, place, self.catalogue, self.candidates, self.expected)
+        fit, rivalry = Contest(fit, place, self.catalogue, self.candidates, self.expected).decide()
         self.rivalries[rivalry.winner] = rivalry
         return fit
 
