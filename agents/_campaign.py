@@ -27,7 +27,7 @@ class Campaign:
     def __init__(
         self,
         agent: SpreadAgent,
-        analysis: "LiveAnalysis",
+        analysis: LiveAnalysis,
         budget: int | None,
         batch: int,
         until_settled: bool,

@@ -47,7 +47,7 @@ class Checked(ABC):
 
 
 def check_condition(
-    analysis: "LiveAnalysis",
+    analysis: LiveAnalysis,
     condition: Condition,
     detectors: Sequence[Any] = (),
     tables: Mapping[str, Any] | None = None,

@@ -23,7 +23,7 @@ def explore_spread(
     x_motor: Any,
     y_motor: Any,
     agent: SpreadAgent,
-    analysis: "LiveAnalysis",
+    analysis: LiveAnalysis,
     budget: int | None = None,
     *,
     measure: Measure = bps.trigger_and_read,

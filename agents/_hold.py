@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @plan
 def hold_until(
-    analysis: "LiveAnalysis",
+    analysis: LiveAnalysis,
     detectors: Sequence[Any],
     condition: Condition,
     *,

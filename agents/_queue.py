@@ -27,7 +27,7 @@ class QueueDriver:
         x_motor: str,
         y_motor: str,
         agent: SpreadAgent,
-        analysis: "LiveAnalysis",
+        analysis: LiveAnalysis,
         plan: str = "measure_point",
     ) -> None:
         self._api, self._plan, self._devices = api, plan, [list(detectors), x_motor, y_motor]

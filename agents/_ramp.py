@@ -21,7 +21,7 @@ _NOISE_MARGIN = 1.3
 
 @plan
 def adaptive_ramp(
-    analysis: "LiveAnalysis",
+    analysis: LiveAnalysis,
     detectors: Sequence[Any],
     controller: Any,
     start: float,

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ..callbacks import LiveAnalysis
 
 
-def resume(agent: SpreadAgent, analysis: "LiveAnalysis", run: str | int = "latest") -> int:
+def resume(agent: SpreadAgent, analysis: LiveAnalysis, run: str | int = "latest") -> int:
     """Take the good frames of a stored run, and of the rest of its campaign. Return how many.
 
     `run` is "latest", a scan_id, a sample's name or the start of a uid. It may be any scan that

@@ -35,7 +35,7 @@ class Seeker:
         """Take a point's value. NaN is none."""
         try:
             number = float(value)  # pyright: ignore[reportArgumentType]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"the property at point {point} is {str(value)[:30]!r}; choose one that is a number"
             ) from None

@@ -70,7 +70,7 @@ class Steering:
 
     def __init__(
         self,
-        analysis: "LiveAnalysis",
+        analysis: LiveAnalysis,
         devices: Sequence[Any],
         condition: Condition | None,
         *,

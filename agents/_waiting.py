@@ -23,7 +23,7 @@ class Frames:
     which may have been closed or unsubscribed.
     """
 
-    def __init__(self, analysis: "LiveAnalysis") -> None:
+    def __init__(self, analysis: LiveAnalysis) -> None:
         self._analysis = analysis
         self._primary: set[str] = set()
         self._event = ""

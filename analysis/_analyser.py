@@ -69,11 +69,11 @@ class Analyser:
         """Load the models that these settings use, and give their hashes by step."""
         return {step.name: found for step in self.steps(settings) if (found := step.load())}
 
-    def phase_finder(self, settings: PhaseSettings) -> "PhaseFinder":
+    def phase_finder(self, settings: PhaseSettings) -> PhaseFinder:
         """The finder that the phases' step uses with these settings."""
         return cast(PhaseStep, self._step("phases", settings)).finder
 
-    def cluster_finder(self, settings: ClusterSettings) -> "ClusterFinder":
+    def cluster_finder(self, settings: ClusterSettings) -> ClusterFinder:
         """The finder that the clusters' step uses with these settings."""
         return cast(ClusterStep, self._step("clusters", settings)).finder
 

@@ -19,7 +19,7 @@ class Sample:
     """What is known of the sample in the beam."""
 
     composition: Mapping[str, float] | None = None
-    background: "reduction.Background | None" = None
+    background: reduction.Background | None = None
     per_monitor: bool = False
     """Whether the background is for a monitor of 1, and so must be scaled to each frame's."""
     lacks: str = ""

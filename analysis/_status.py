@@ -28,7 +28,7 @@ def with_flux(result: Result, monitor: float | None, exposure: float | None) -> 
     return replace(result, monitor=monitor), "monitor"
 
 
-def with_frame(result: Result, reduced: "Reduced", stale_dark: str = "") -> Result:
+def with_frame(result: Result, reduced: Reduced, stale_dark: str = "") -> Result:
     """The result with an integrated frame, and the status that the frame deserves.
 
     Parameters
@@ -46,7 +46,7 @@ def with_frame(result: Result, reduced: "Reduced", stale_dark: str = "") -> Resu
     return result
 
 
-def with_rings(result: Result, check: Callable[[], "CalibrationCheck"]) -> Result:
+def with_rings(result: Result, check: Callable[[], CalibrationCheck]) -> Result:
     """A good frame of a calibrant fails if `check` finds that its rings do not fit the geometry."""
     if result.status != "ok":
         return result

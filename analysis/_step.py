@@ -44,7 +44,7 @@ class Step:
         """
         raise NotImplementedError(f"{type(self).__name__} has no __call__(self, result)")
 
-    def start(self, sample: Sample, before: "Step | None") -> None:
+    def start(self, sample: Sample, before: Step | None) -> None:
         """Set up what one series remembers. It is called on that series' copy, before its frames.
 
         Parameters

@@ -8,13 +8,10 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from itertools import islice
-from typing import TypeVar
 
 import numba
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
-R = TypeVar("R")
 _FIRST_CALL = threading.Lock()
 
 
@@ -41,7 +38,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return _blas().limit(limits=1)
 
 
-def map_on_threads(
+def map_on_threads[T, R](
     work: Callable[[T], R], items: Iterable[T], *, ahead: int = 2, pool: Executor | None = None
 ) -> Iterator[R]:
     """Yield `work(item)` in order, with only a few items in hand at once.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic_core import to_jsonable_python
@@ -13,8 +13,6 @@ from ._data import PDF, Pattern
 from ._errors import InputError
 from ._result import Result
 from ._step import Step
-
-Curve = TypeVar("Curve", Pattern, PDF)
 
 MOST_COLUMNS = 100
 MOST_VALUES = 1 << 17
@@ -111,7 +109,7 @@ def run_user_step(step: Step, results: Sequence[Result]) -> list[Result]:
     ]
 
 
-def _copied(curve: Curve | None) -> Curve | None:
+def _copied[Curve: (Pattern, PDF)](curve: Curve | None) -> Curve | None:
     if curve is None:
         return None
     return replace(curve, **{k: v.copy() for k, v in vars(curve).items() if hasattr(v, "shape")})

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ..analysis.crystals import CrystalResult, FoundCrystal
 
 
-def crystals_record(path: Path | str, result: "CrystalResult") -> dict[str, Any]:
+def crystals_record(path: Path | str, result: CrystalResult) -> dict[str, Any]:
     """The JSON line, with the fields of a pattern's. `rwp` is the Rw of G(r)."""
     phases = [
         vars(found) | {"alternatives": [vars(other) for other in found.alternatives]}
@@ -29,7 +29,7 @@ def crystals_record(path: Path | str, result: "CrystalResult") -> dict[str, Any]
     }
 
 
-def crystals_summary(result: "CrystalResult") -> str:
+def crystals_summary(result: CrystalResult) -> str:
     """The answer in a few words, for a table of many files."""
     found = [
         f"{each.formula} {each.weight_fraction:.0%}"
@@ -39,7 +39,7 @@ def crystals_summary(result: "CrystalResult") -> str:
     return ", ".join([*found, *["unknown"] * result.unknown_phase])
 
 
-def print_crystals(path: Path | str, result: "CrystalResult") -> None:
+def print_crystals(path: Path | str, result: CrystalResult) -> None:
     """One file's answer in full."""
     if result.crystals:
         typer.echo(f"{path}: Rw {result.rw:.3f}, with data up to Q = {result.qmax:.1f} Å⁻¹")
@@ -54,7 +54,7 @@ def print_crystals(path: Path | str, result: "CrystalResult") -> None:
         typer.echo(f"Near miss: {miss.name}, but {miss.reason}.")
 
 
-def _row(found: "FoundCrystal") -> list[str]:
+def _row(found: FoundCrystal) -> list[str]:
     free = dict(zip(found.cell, found.cell_sigma, strict=True))  # equal edges once
     cell = " ".join(_with_sigma(value, sigma) for value, sigma in free.items() if sigma > 1e-7)
     size = _with_sigma(found.size, found.size_sigma or 0) if found.size else "too large to tell"

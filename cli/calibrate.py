@@ -71,7 +71,7 @@ def command(
         _print(done)
 
 
-def _doubt(done: "Calibrated", refine_wavelength: bool) -> str:
+def _doubt(done: Calibrated, refine_wavelength: bool) -> str:
     if not (done.refined and done.start):
         return ""
     found = done.refined.geometry
@@ -82,7 +82,7 @@ def _doubt(done: "Calibrated", refine_wavelength: bool) -> str:
     return ""
 
 
-def _record(done: "Calibrated") -> dict[str, Any]:
+def _record(done: Calibrated) -> dict[str, Any]:
     record: dict[str, Any] = {kind: str(path) for kind, path in done.outputs.items()}
     if found := done.refined:
         record["geometry"] = {key: getattr(found.geometry, key) for key in _SHOWN}
@@ -91,7 +91,7 @@ def _record(done: "Calibrated") -> dict[str, Any]:
     return record | {"q": widths.q, "fwhm": widths.widths, "lorentzian": widths.lorentzian_shares}
 
 
-def _print(done: "Calibrated") -> None:
+def _print(done: Calibrated) -> None:
     if (found := done.refined) and done.start:
         rows = [
             (label, f"{done.start[key] * scale:.5f}", f"{getattr(found.geometry, key) * scale:.5f}")

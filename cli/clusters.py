@@ -78,7 +78,9 @@ def command(
 
 def _record(path: Path, whole: Any) -> dict[str, Any]:
     result = whole.clusters
-    crystals = {"crystals": crystals_record(path, whole.crystals)["phases"]} if whole.crystals else {}
+    crystals = (
+        {"crystals": crystals_record(path, whole.crystals)["phases"]} if whole.crystals else {}
+    )
     return crystals | {
         "file": str(path),
         "candidates": [vars(candidate) for candidate in result.candidates],

@@ -60,7 +60,7 @@ def command(
                 threading.Event().wait()
 
 
-def _print(name: str, title: str, report: "Report", store: str, as_json: bool) -> None:
+def _print(name: str, title: str, report: Report, store: str, as_json: bool) -> None:
     import textwrap
 
     outcome = report.outcome

@@ -73,6 +73,6 @@ def _slice(text: str | None) -> slice | None:
             return slice(int(text), int(text) + 1 or None)
         chosen = slice(*(int(part) if part.strip() else None for part in text.split(":")))
         chosen.indices(1)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ValueError(f"--frames {text} names no frames; write 42, 10:20 or ::5") from None
     return chosen

@@ -132,7 +132,7 @@ def _range(text: str) -> tuple[float, float]:
     return low, high
 
 
-def _cell_range(text: str) -> "CellRange":
+def _cell_range(text: str) -> CellRange:
     from ..analysis.phases import CellRange
 
     edge = r"([abc])=(\d+\.?\d*):(\d+\.?\d*)"
@@ -150,7 +150,7 @@ def _record(value: Any) -> Any:
     return [_record(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _rows(file: Path, result: "PhaseResult", bound: str) -> Iterator[tuple[object, ...]]:
+def _rows(file: Path, result: PhaseResult, bound: str) -> Iterator[tuple[object, ...]]:
     lines: list[tuple[str, ...]] = []
     for phase in result.phases:
         lines.append(_phase_line(phase, bound))
@@ -173,7 +173,7 @@ def _rows(file: Path, result: "PhaseResult", bound: str) -> Iterator[tuple[objec
         yield row + ("",) * (len(_COLUMNS) - len(row))
 
 
-def _phase_line(phase: "FoundPhase", bound: str) -> tuple[str, ...]:
+def _phase_line(phase: FoundPhase, bound: str) -> tuple[str, ...]:
     weight = ""
     if phase.weight_sigma is not None:
         weight = f"{phase.weight_fraction:.1%} ± {phase.weight_sigma:.1%}"

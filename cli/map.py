@@ -87,7 +87,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _record(found: "PhaseMap") -> dict[str, Any]:
+def _record(found: PhaseMap) -> dict[str, Any]:
     record = {
         "regions": found.regions,
         "measure": found.measure,
@@ -105,7 +105,7 @@ def _record(found: "PhaseMap") -> dict[str, Any]:
     return record
 
 
-def _print_regions(spread: "Spread", found: "PhaseMap") -> None:
+def _print_regions(spread: Spread, found: PhaseMap) -> None:
     width = "" if found.window is None else f", window {found.window:.3g} {spread.unit or ''}"
     method = "their phases" if found.names else found.measure + width
     rows = []
@@ -119,7 +119,7 @@ def _print_regions(spread: "Spread", found: "PhaseMap") -> None:
     print_table(columns, rows, f"{len(found.regions)} points by {method}")
 
 
-def _print_phases(amounts: "Amounts") -> None:
+def _print_phases(amounts: Amounts) -> None:
     import numpy as np
 
     rows = []

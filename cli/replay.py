@@ -76,7 +76,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _print(frames: "list[ReplayedFrame]", title: str) -> None:
+def _print(frames: list[ReplayedFrame], title: str) -> None:
     several = len({frame.detector for frame in frames}) > 1
     columns = {
         "frame": [str(frame.frame) for frame in frames],

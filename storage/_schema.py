@@ -78,7 +78,7 @@ def declared_columns(stream: str) -> dict[str, Column]:
     return {column.name: column for column in columns}
 
 
-def data_keys(row: Row) -> "dict[str, DataKey]":
+def data_keys(row: Row) -> dict[str, DataKey]:
     """Describe a row's data as a Bluesky descriptor does, with units, dimensions and meanings."""
     declared = declared_columns(row.stream) if row.stream in RESULT_STREAMS else {}
     about = row.values.get(ABOUT, {})
@@ -93,7 +93,7 @@ def data_keys(row: Row) -> "dict[str, DataKey]":
     return keys
 
 
-def data_key(name: str, value: Any) -> "DataKey":
+def data_key(name: str, value: Any) -> DataKey:
     """Describe the type and shape of one value."""
     if isinstance(value, np.ndarray):
         numpy_kind = value.dtype.str
@@ -123,7 +123,7 @@ def description(column: Column, temperature_unit: str = "") -> dict[str, Any]:
     return {key: value for key, value in found.items() if value}
 
 
-def described_column(name: str, key: "DataKey") -> Column:
+def described_column(name: str, key: DataKey) -> Column:
     """The inverse of `description`, for a column that this process has not declared."""
     own_dims = {stored: dim for dim, stored in _STORED_DIMS.items()}
     return Column(

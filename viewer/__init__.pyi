@@ -1,9 +1,9 @@
 from ._exploration import exploration_figure as exploration_figure
 from ._maps import Maps as Maps
 from ._maps import map_figure as map_figure
+from ._notebook import plot_results as plot_results
 from ._picture import check_picture_path as check_picture_path
 from ._picture import save_maps as save_maps
-from ._notebook import plot_results as plot_results
 from ._report import save_figure as save_figure
 from ._report import save_figures as save_figures
 from ._report import save_report as save_report

@@ -48,7 +48,7 @@ class Maps:
     """By phase."""
 
     @classmethod
-    def of(cls, spread: "Spread", found: "PhaseMap") -> "Maps":
+    def of(cls, spread: Spread, found: PhaseMap) -> Maps:
         """Gather what `map_spread` or an agent found."""
         points, amounts = spread.points, found.amounts
         phases = amounts.names if amounts else ()

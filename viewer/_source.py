@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cachetools import LRUCache
 
@@ -12,7 +12,6 @@ from ..analysis import InputError
 from ..storage import Store
 from ..storage.runs import StoredRun, TiledError, list_runs, open_run
 
-T = TypeVar("T")
 _MOST_OPEN = 6
 
 
@@ -70,7 +69,7 @@ class Source:
                 self._runs[uid] = run
         return run
 
-    def attempt(self, read: Callable[[], T]) -> T:
+    def attempt[T](self, read: Callable[[], T]) -> T:
         """Read, and read again if a folder's server died meanwhile."""
         client = self._client
         try:

@@ -27,7 +27,7 @@ class Timeline:
     """What the ticks say, when the quantity turns back and frames are evenly spaced instead."""
 
     @classmethod
-    def of(cls, frames: Any, elapsed: Any, temperature: Any, unit: str, against: str) -> "Timeline":
+    def of(cls, frames: Any, elapsed: Any, temperature: Any, unit: str, against: str) -> Timeline:
         """`elapsed` is in seconds. "auto" is the temperature of a ramp, and otherwise time."""
         if against not in get_args(Against):
             raise InputError(f"cannot plot against {against!r}; choose time, temperature or frame")

@@ -27,7 +27,7 @@ def store_table(store: str | Path | None) -> dict[str, Any]:
 @contextmanager
 def analysis_of(
     archive: Archive | None, profile: Profile, **options: Any
-) -> Iterator["callbacks.LiveAnalysis"]:
+) -> Iterator[callbacks.LiveAnalysis]:
     """An analysis that takes darks and backgrounds from the archive, and from nowhere else."""
     # An archive's files are not late, and its runs have no gaps to fill.
     detector = profile.detector.model_copy(update={"wait": 0.0})
@@ -41,7 +41,7 @@ def analysis_of(
         yield analysis
 
 
-def paced(analysis: "callbacks.LiveAnalysis") -> Callable[[str, Mapping[str, Any]], None]:
+def paced(analysis: callbacks.LiveAnalysis) -> Callable[[str, Mapping[str, Any]], None]:
     """The analysis as a callback that waits for it to catch up, since no beam is being wasted."""
     count = 0
     size = 0
@@ -59,7 +59,7 @@ def paced(analysis: "callbacks.LiveAnalysis") -> Callable[[str, Mapping[str, Any
     return take
 
 
-def catch_up(analysis: "callbacks.LiveAnalysis", backlog: int = 0) -> None:
+def catch_up(analysis: callbacks.LiveAnalysis, backlog: int = 0) -> None:
     """Wait until no more than so many documents are left to analyse, or there is a problem."""
     while (now := analysis.progress()).backlog > backlog and not now.problems:
         time.sleep(0.02)
@@ -72,7 +72,7 @@ def _bytes_in(value: Any) -> int:
     return getattr(value, "nbytes", 8)
 
 
-def finish(analysis: "callbacks.LiveAnalysis") -> None:
+def finish(analysis: callbacks.LiveAnalysis) -> None:
     """Wait until all is in Tiled. The journal is temporary, so a lasting problem is an error."""
     troubled = 0
     while True:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from ..analysis import (
     Analyser,
@@ -18,11 +17,10 @@ from ..analysis import (
     map_on_threads,
 )
 
-T = TypeVar("T")
 FILE_FAULTS = (InputError, OSError)
 
 
-def each_file(
+def each_file[T](
     work: Callable[[Path], T],
     files: Sequence[Path],
     *,

@@ -40,7 +40,7 @@ class Reprocessed:
     """The uids of its results runs, one for each detector."""
 
     @classmethod
-    def of(cls, start: Mapping[str, Any], status: Any, **more: Any) -> "Reprocessed":
+    def of(cls, start: Mapping[str, Any], status: Any, **more: Any) -> Reprocessed:
         name = str(start.get("sample_name", ""))
         return cls(start["uid"], start.get("scan_id"), name, status, **more)
 
@@ -61,7 +61,7 @@ class Task:
 class _Bench:
     """What a worker opens once for all of a task's runs."""
 
-    current: "_Bench | None" = None
+    current: _Bench | None = None
 
     def __init__(self, task: Task) -> None:
         self.uid = task.uid
@@ -77,7 +77,7 @@ class _Bench:
             weakref.finalize(self, stack.pop_all().close)
 
     @classmethod
-    def of(cls, task: Task) -> "_Bench":
+    def of(cls, task: Task) -> _Bench:
         if cls.current is None or cls.current.uid != task.uid:
             cls.current = cls(task)
         return cls.current

@@ -30,7 +30,9 @@ class Experiment(NamedTuple):
 
 EXPERIMENTS = {
     "insitu": Experiment("A powder that reacts on heating", "powder", 100, "_demo_heating"),
-    "solution": Experiment("Clusters that change, then crystallise", "solution", 60, "_demo_heating"),
+    "solution": Experiment(
+        "Clusters that change, then crystallise", "solution", 60, "_demo_heating"
+    ),
     "spread": Experiment("An agent mapping a composition spread", "spread", 40, "_demo_spread"),
 }
 
@@ -50,7 +52,7 @@ class Report:
 
 
 @contextmanager
-def open_demo(store: str | Path | None = None) -> Iterator["Demo"]:
+def open_demo(store: str | Path | None = None) -> Iterator[Demo]:
     """A simulated beamline whose results go to `store`, by default a new folder in demo-output."""
     if "://" in str(store):
         raise InputError("the demo keeps its results and frames in a folder; give --store one")

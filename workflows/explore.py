@@ -31,7 +31,7 @@ def explore(
     profile: str | Path = "spread",
     files: MapFiles | None = None,
     watch: Callable[[dict[str, Any]], None] | None = None,
-) -> "SpreadAgent":
+) -> SpreadAgent:
     """Let the agent measure `budget` points, or until it is done, and return it.
 
     The results go to `store`, a folder or a server, and without one are thrown away. `watch` gets

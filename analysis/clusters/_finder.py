@@ -58,7 +58,7 @@ class ClusterFinder:
         """
         return self._identify(pdf, self._metals(elements), (Memory(), Memory()), others=others)[0]
 
-    def series(self, elements: Iterable[str] | None = None) -> "ClusterSeries":
+    def series(self, elements: Iterable[str] | None = None) -> ClusterSeries:
         """A finder for one sample's frames, which holds its answer steady."""
         return ClusterSeries(self, self._metals(elements))
 
@@ -74,7 +74,7 @@ class ClusterFinder:
                     return particle
         return self.bundle.cluster(name)
 
-    def explain(self, pdf: PDF, name: str, *, others: Others = None) -> "Explanation":
+    def explain(self, pdf: PDF, name: str, *, others: Others = None) -> Explanation:
         """The SHAP values behind the classifier's opinion of the named cluster, for this G(r)."""
         from ._explain import explain
 

@@ -55,7 +55,7 @@ class Search:
         self._screens: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
     @cached_property
-    def solvated(self) -> "Search":
+    def solvated(self) -> Search:
         """The same search, blind to a shell of solvent."""
         return Search(self.library, self.spectrum.solvate(), self.favoured)
 

@@ -103,10 +103,10 @@ class Spectrum:
     """The share of ‖G‖² that lies below 1 Å and is neither the baseline nor noise."""
     is_ordered: bool
     """Whether the far end of G(r) still holds a crystal's waves."""
-    dry: "Spectrum | None" = None
+    dry: Spectrum | None = None
     """If `blind` takes in the solvent, the spectrum in which it does not."""
 
-    def solvate(self) -> "Spectrum":
+    def solvate(self) -> Spectrum:
         """The same data, blind to whatever the solvent and a trace of glass could have added."""
         shells = _orthonormalise(self.seen(self.band.solvation * self.weights)).astype(np.float32)
         y, points = self.y - (shells @ self.y) @ shells, self.points - len(shells)
@@ -120,7 +120,7 @@ class Spectrum:
             dry=self,
         )
 
-    def resembles(self, other: "Spectrum") -> bool:
+    def resembles(self, other: Spectrum) -> bool:
         """Whether another frame differs from this one by little more than the noise of the two."""
         shape = self.seen((other.f[self.band.points] * self.weights)[None])[0]
         alike = max(shape @ self.y, 0) ** 2 / (shape @ shape + 1e-30)

@@ -75,7 +75,7 @@ class ClusterStep(Step):
     )
 
     @cached_property
-    def finder(self) -> "clusters.ClusterFinder":
+    def finder(self) -> clusters.ClusterFinder:
         """Loaded on first use."""
         finder = clusters.ClusterFinder(self.settings)
         for sentence in finder.bundle.skipped:

@@ -147,7 +147,9 @@ class CrystalSeries:
             if found is None:
                 return None, None
             joint = self._complete(pdf, Joint(found.fit, clusters))
-            if len(others) == len(joint.fit.others) and _members(joint.clusters) == _members(clusters):
+            if len(others) == len(joint.fit.others) and _members(joint.clusters) == _members(
+                clusters
+            ):
                 break
             clusters = joint.clusters
             others = self._others(window, pdf, clusters)

@@ -95,7 +95,7 @@ class CrystalStep(Step):
     streams = (Stream("crystals", "frame and crystal", _crystals, _CRYSTAL, dimension="crystal"),)
 
     @cached_property
-    def finder(self) -> "crystals.CrystalFinder":
+    def finder(self) -> crystals.CrystalFinder:
         """Loaded on first use."""
         return crystals.CrystalFinder(self.settings)
 

@@ -70,15 +70,23 @@ class Window:
         known = np.isfinite(g)
         if not known.all():
             g = np.interp(r, r[known], g[known])
-        return cls(fitted, resample(g, r, fitted), (pdf.qmin or 0.0, min(qmax, HIGHEST_Q)), None, in_solution=in_solution)
+        return cls(
+            fitted,
+            resample(g, r, fitted),
+            (pdf.qmin or 0.0, min(qmax, HIGHEST_Q)),
+            None,
+            in_solution=in_solution,
+        )
 
-    def up_to(self, rmax: float) -> "Window":
+    def up_to(self, rmax: float) -> Window:
         """The same data, as far as `rmax` Å."""
         count = int(np.searchsorted(self.r, rmax))
         if count >= len(self.r):
             return self
         noise = np.interp(_wavenumbers(count), self.q, self.noise)
-        return Window(self.r[:count], self.g[:count], self.q_range, noise, in_solution=self._in_solution)
+        return Window(
+            self.r[:count], self.g[:count], self.q_range, noise, in_solution=self._in_solution
+        )
 
     def weigh(self, curves: np.ndarray) -> np.ndarray:
         """Curves on r, or on a longer r, as `y` would hold them."""

@@ -43,7 +43,7 @@ class _LastSearch:
 class PhaseSeries:
     """Call it with each batch of patterns, in order."""
 
-    def __init__(self, finder: "PhaseFinder", elements: Iterable[str] | None) -> None:
+    def __init__(self, finder: PhaseFinder, elements: Iterable[str] | None) -> None:
         self._finder = finder
         self._offer = finder.offer(elements)
         self._fit: Fit | None = None
@@ -60,7 +60,7 @@ class PhaseSeries:
         monitors = [None] * len(patterns) if monitors is None else monitors
         return [self._next(*each) for each in zip(patterns, monitors, strict=True)]
 
-    def take_over(self, earlier: "PhaseSeries") -> None:
+    def take_over(self, earlier: PhaseSeries) -> None:
         """Go on from the cells that a series under other settings, or another library, followed."""
         old, new = earlier._finder.library, self._finder.library
         offered = {new.names[i]: i for i in self._offer.indices.tolist()}

@@ -135,7 +135,7 @@ class PhaseStep(Step):
     )
 
     @cached_property
-    def finder(self) -> "phases.PhaseFinder":
+    def finder(self) -> phases.PhaseFinder:
         """Loaded on first use."""
         finder = phases.PhaseFinder(self.settings)
         for sentence in (*finder.library.skipped, *finder.library.notes):

@@ -22,7 +22,7 @@ def parse_composition(composition: str | Mapping[str, float]) -> dict[str, float
         for formula, times in parts.items():
             for symbol, amount in _atoms(str(formula)):
                 amounts[symbol] = amounts.get(symbol, 0.0) + amount * float(times)
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         amounts = {}
     values = amounts.values()
     if not (all(0 <= value < math.inf for value in values) and any(values)):

@@ -5,11 +5,11 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._errors import InputError
 
-Geometry: TypeAlias = Any
+type Geometry = Any
 """pyFAI's AzimuthalIntegrator, which is slow to import and has no usable annotations."""
 
 MAX_PONI_BYTES = 1_000_000

@@ -5,9 +5,7 @@ import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-T = TypeVar("T")
 MAX_PIECES = 16
 
 
@@ -19,7 +17,7 @@ def row_pieces(shape: tuple[int, ...], step: int = 1) -> list[tuple[int, int]]:
     return [(start, min(start + rows, shape[0])) for start in range(0, shape[0], rows)]
 
 
-def share_work(work: Callable[[int], T], count: int, threads: int) -> list[T]:
+def share_work[T](work: Callable[[int], T], count: int, threads: int) -> list[T]:
     """Return `work(i)` for each i below `count`, with the calling thread as one of `threads`."""
     waiting = list(range(count))
     results: dict[int, T] = {}

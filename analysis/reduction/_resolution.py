@@ -90,7 +90,7 @@ class Resolution(Settings):
             return cls.model_validate(record)
         except InputError:
             raise
-        except (ValidationError, ValueError, TypeError, KeyError, RecursionError):
+        except ValidationError, ValueError, TypeError, KeyError, RecursionError:
             raise InputError(
                 f"{path} is not an instrument's resolution; make one with `phasewatch calibrate`"
             ) from None

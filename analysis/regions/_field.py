@@ -77,7 +77,7 @@ class Field:
         odds = np.where(self._doubt[:, None] > 0, np.sqrt(self.probabilities), self.probabilities)
         return odds[np.arange(len(labels)), labels] / odds.sum(axis=1) * (1 - self._variance**4 / 2)
 
-    def expecting(self, points: Sequence[int]) -> "Field":
+    def expecting(self, points: Sequence[int]) -> Field:
         """Return the field as if `points` were measured, so that a batch spreads out."""
         after = copy(self)
         for point in points:

@@ -137,7 +137,7 @@ class GrowingMap:
             reason = f"border of regions {first} and {second}"
         return Choice(point, reason, float(gains[best]))
 
-    def forecast(self, values: Mapping[int, float], points: np.ndarray) -> "Forecast":
+    def forecast(self, values: Mapping[int, float], points: np.ndarray) -> Forecast:
         """Model a property from its `values` at measured points, and foresee it at `points`."""
         from ._property import PropertyModel
 

@@ -43,7 +43,7 @@ class Points:
     def __len__(self) -> int:
         return len(np.asarray(self.xy if self.composition is None else self.composition))
 
-    def take(self, rows: np.ndarray) -> "Points":
+    def take(self, rows: np.ndarray) -> Points:
         """Return some of the points."""
         composition, xy = (None if a is None else a[rows] for a in (self.composition, self.xy))
         return replace(self, composition=composition, xy=xy)
@@ -62,7 +62,7 @@ class Points:
             f"{name} {share:.0f}" for name, share in zip(self.elements, percent, strict=True)
         )
 
-    def aligned(self, on_wafer: ArrayLike, on_stage: ArrayLike) -> "Points":
+    def aligned(self, on_wafer: ArrayLike, on_stage: ArrayLike) -> Points:
         """Move positions on the wafer to the stage, given where its fiducial marks were found.
 
         One mark shifts them; two also turn and scale them; three can show a mirror image.
@@ -140,7 +140,7 @@ class Spread:
         axis = np.sin(np.radians(self.x / 2)) if self.unit == "2th_deg" else self.x
         return axis, float(np.ptp(axis) / np.ptp(self.x))
 
-    def within(self, low: float, high: float) -> "Spread":
+    def within(self, low: float, high: float) -> Spread:
         """Keep the part of each pattern between two values of x."""
         kept = (self.x >= low) & (self.x <= high)
         if kept.sum() < 8:
@@ -151,7 +151,7 @@ class Spread:
             )
         return replace(self, x=self.x[kept], intensity=self.intensity[:, kept])
 
-    def take(self, rows: np.ndarray) -> "Spread":
+    def take(self, rows: np.ndarray) -> Spread:
         """Return the spread of some of the points."""
         taken = np.arange(len(self.points))[rows].tolist()
         return replace(

@@ -142,7 +142,7 @@ def transformation(kind, seed, reacts=True):
         return Pattern(q, counts, np.sqrt(counts + 1))
 
     before = np.linspace(-1, 0, span if reacts and seed % 3 == 0 else 0)
-    found = changes_in(map(frame, [*before, *formed * reacts], [*0 * before, *heat]))
+    found = changes_in(map(frame, [*before, *formed * reacts], [*0 * before, *heat], strict=False))
     return [change for change in found if change.frame >= len(before)]
 
 

@@ -53,7 +53,9 @@ def samples(library, count, seed=0):
         structures = [library.classes[i][0] for i in chosen]
         y = sum(w * curve_of(s, rise, fwhm, rng) for w, s in zip(weights, structures, strict=True))
         glass = np.exp(-(((Q - 1.55) / 0.4) ** 2)) + 0.3 + np.exp(-Q)
-        y = rng.poisson(10 ** rng.uniform(3.5, 5.5) * (y / y.max() + rng.uniform(0.02, 0.2) * glass))
+        y = rng.poisson(
+            10 ** rng.uniform(3.5, 5.5) * (y / y.max() + rng.uniform(0.02, 0.2) * glass)
+        )
         yield Pattern(Q, y.astype(float), np.sqrt(y), temperature=295 + rise), elements, chosen
         count -= 1
 
@@ -101,8 +103,12 @@ def main(model, count=200, seed=0):
                 f"from {low}: {right[groups == i].sum():.0f}/{np.sum(groups == i)}"
                 for i, low in enumerate(BINS[:-1], 1)
             )
-            print(f"  {title}: {len(right) - right.sum():.0f} of {len(right)} false; right {by_bin}")
-        print(f"  found {sum(r for _, r in whole)} of {wanted}; unknown in {flagged} of {len(drawn)}")
+            print(
+                f"  {title}: {len(right) - right.sum():.0f} of {len(right)} false; right {by_bin}"
+            )
+        print(
+            f"  found {sum(r for _, r in whole)} of {wanted}; unknown in {flagged} of {len(drawn)}"
+        )
 
 
 if __name__ == "__main__":

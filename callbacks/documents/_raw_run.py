@@ -106,7 +106,7 @@ class RawRun:
         """Stand-ins for an event of which nothing arrived."""
         return self._exposures(self.streams[descriptor], seq_num, _Point(now), whole=False)
 
-    def adopt(self, archived: "RawRun") -> None:
+    def adopt(self, archived: RawRun) -> None:
         """Take lost descriptors, darks, masks and calibrations from the run's archive."""
         for uid, stream in archived.streams.items():
             self.streams.setdefault(uid, RawStream(stream.descriptor, self.profile))

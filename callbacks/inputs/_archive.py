@@ -65,5 +65,5 @@ class RawArchive:
         starts = (run.metadata.get("start") for run in runs)
         return next((start for start in starts if start and not is_results(start)), None)
 
-    def _archive(self) -> "archives.Archive":
+    def _archive(self) -> archives.Archive:
         return archives.Archive(self.store.location, self.store.reach(), archives.tiled_documents)

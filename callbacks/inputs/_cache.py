@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cachetools import LRUCache
 
-T = TypeVar("T")
 _MOST_DETECTORS = 32
 
 
@@ -17,7 +16,7 @@ class DetectorCache:
         self._each = each
         self._detectors: LRUCache[str, LRUCache[Hashable, Any]] = LRUCache(_MOST_DETECTORS)
 
-    def get(self, detector: str, key: Hashable, make: Callable[[], T]) -> T:
+    def get[T](self, detector: str, key: Hashable, make: Callable[[], T]) -> T:
         """The value of a key that holds all that it depends on. `make` gives one not yet here."""
         if detector not in self._detectors:
             self._detectors[detector] = LRUCache(self._each)

@@ -45,6 +45,6 @@ class RunContext:
                 local_path(model, self.profile.detector)
         return settings
 
-    def of(self, start: Mapping[str, Any]) -> "RunContext":
+    def of(self, start: Mapping[str, Any]) -> RunContext:
         """Another run's context, under the same profile."""
         return RunContext(start, self.in_force, self.writing_until)

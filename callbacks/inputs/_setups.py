@@ -127,7 +127,7 @@ class Integrators:
 
     def find(
         self, exposure: Exposure, context: RunContext, setup: DetectorSetup, shape: tuple[int, ...]
-    ) -> "reduction.Integrator":
+    ) -> reduction.Integrator:
         """The integrator for a frame, unless that has another shape than those before it."""
         detector = exposure.source.name
         settings = context.settings.integration

@@ -174,7 +174,7 @@ class Reducer:
 
 def _check_rings(
     frame: np.ndarray, dark: Dark, setup: DetectorSetup, context: RunContext
-) -> "reduction.CalibrationCheck":
+) -> reduction.CalibrationCheck:
     named = metadata.look_up(context.start, context.profile.metadata.calibrant)
     calibrant = str(named).removesuffix("_calib")
     mask = setup.mask(frame.shape, context.settings.integration.mask_nonzero)

@@ -228,7 +228,7 @@ class Router:
         overdue = not wait or (may_give_up and time.time() > run.heard + wait)
         try:
             whole = overdue or not run.lacks_documents()
-        except (TypeError, AttributeError):  # Its stop document counts no numbers.
+        except TypeError, AttributeError:  # Its stop document counts no numbers.
             whole = True
         if whole:
             self._finish(run)

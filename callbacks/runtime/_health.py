@@ -7,12 +7,10 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from ...analysis import describe
 from ..inputs import Interrupted
 
-T = TypeVar("T")
 log = logging.getLogger("phasewatch")
 _RATE_WINDOW = 10.0
 
@@ -76,7 +74,7 @@ class Health:
             self.left_out.append(problem)
             log.error("%s", problem)
 
-    def persist(self, part: str, write: Callable[[], T]) -> T:
+    def persist[T](self, part: str, write: Callable[[], T]) -> T:
         """Write to the journal, waiting out a full or missing disk."""
         while True:
             try:

@@ -130,7 +130,7 @@ class Upload:
         else:
             self._writers[uid] = writer
 
-    def _failed(self, uid: str, stream: str | None, error: "tiled.TiledError") -> None:
+    def _failed(self, uid: str, stream: str | None, error: tiled.TiledError) -> None:
         if error.code in _OUTAGE:
             raise error
         runs = self._store.node

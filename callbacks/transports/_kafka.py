@@ -21,7 +21,7 @@ def _connect(kind: type, settings: KafkaSettings, defaults: dict[str, Any]) -> A
     try:
         own = dict(json.loads(os.environ.get(settings.config_variable, "{}")))
         return kind({"bootstrap.servers": settings.servers, "log_level": 2, **defaults, **own})
-    except (ValueError, TypeError, kafka.KafkaException):  # Its text might quote a password.
+    except ValueError, TypeError, kafka.KafkaException:  # Its text might quote a password.
         raise InputError(
             f"{settings.config_variable} must be a JSON object of librdkafka settings; correct it"
         ) from None

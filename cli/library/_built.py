@@ -15,7 +15,7 @@ Extend = Annotated[str | None, typer.Option(help="A library to add them to, such
 _SHOWN = 5
 
 
-def print_built(built: "Built", as_json: bool) -> None:
+def print_built(built: Built, as_json: bool) -> None:
     """The counts, and the first of the files that need a look."""
     for sentences, name in ((built.unreadable, "unreadable"), (built.doubtful, "doubtful")):
         for sentence in sentences[:_SHOWN]:

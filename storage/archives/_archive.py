@@ -28,7 +28,7 @@ class Archive:
         self.name, self._catalogue, self._read = name, catalogue, read
 
     @classmethod
-    def of(cls, name: str, runs: Iterable[ArchivedRun]) -> "Archive":
+    def of(cls, name: str, runs: Iterable[ArchivedRun]) -> Archive:
         """Make runs that are kept in files answer Tiled's queries."""
         from tiled.adapters.mapping import MapAdapter
 

@@ -147,7 +147,7 @@ def _events_in(path: Path, dataset: str, frames: int) -> int | None:
     try:
         with closing(FrameFile(path, rows_of=dataset)) as file:
             return len(file) // frames
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
 
 

@@ -32,7 +32,7 @@ def packed_roots(folder: Path) -> dict[str, str]:
     try:
         sources = yaml.safe_load(listing.read_bytes())["sources"].values()
         moves = [move for source in sources for move in source["args"].get("root_map", {}).items()]
-    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+    except yaml.YAMLError, KeyError, TypeError, AttributeError:
         raise InputError(f"{listing} is not as databroker-pack writes it; move it away") from None
     return {root: str(folder.resolve() / place) for root, place in moves}
 
@@ -69,7 +69,7 @@ def _records(path: Path, offset: int) -> Iterator[tuple[int, str, Document]]:
                     raise ValueError
                 yield offset, name, doc
                 offset += length
-        except (ValueError, TypeError, KeyError, RecursionError):
+        except ValueError, TypeError, KeyError, RecursionError:
             raise InputError(
                 f"{path} holds something other than plain Bluesky documents at byte {offset}; "
                 "export the run again"

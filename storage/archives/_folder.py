@@ -163,7 +163,7 @@ def _frames(
 def _image_events(run: Any, stream: Any, path: Path, readings: Document, time: float) -> Documents:
     try:
         count = count_frames(path)
-    except (InputError, OSError):
+    except InputError, OSError:
         count = 1  # Reading it will fail again, and the frame's row will say why.
     resource = run.compose_resource(
         spec="IMAGE_FILE",

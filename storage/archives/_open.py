@@ -91,7 +91,7 @@ def _mongo(address: str) -> Iterator[Archive]:
     name = "MongoDB at " + address.partition("://")[2].rpartition("@")[2].partition("?")[0]
     try:
         catalogue = MongoAdapter.from_uri(address, handler_registry={})
-    except (ValueError, PyMongoError):
+    except ValueError, PyMongoError:
         raise InputError(f"{name} is not an address like mongodb://HOST:27017/DATABASE") from None
     try:
         with pymongo.timeout(5):

@@ -84,7 +84,7 @@ class _Stream:
             self._files[key] = files_by_take(array, takes)
             self._stacks[key] = stack_of(array)
 
-    def share_files(self, others: list["_Stream"]) -> None:
+    def share_files(self, others: list[_Stream]) -> None:
         """Count in the frames that other streams, such as the darks, put in the same file."""
         for key, stack in self._stacks.items():
             sharing = [other for other in others if stack and stack in other._stacks.values()]

@@ -16,7 +16,7 @@ _Curves = Mapping[str, np.ndarray]
 
 
 def stored_results(
-    run: "StoredRun", frames: range | None = None, *, fits: bool = False
+    run: StoredRun, frames: range | None = None, *, fits: bool = False
 ) -> Iterator[Result]:
     """Each frame's curves and status, and with `fits` its phases, read a block at a time."""
     frames = range(len(run)) if frames is None else frames
@@ -82,7 +82,7 @@ def _pdf(curves: _Curves, settings: Mapping[str, Any]) -> PDF | None:
     )
 
 
-def _phases(run: "StoredRun", row: Mapping[Any, Any], curves: _Curves) -> "phases.PhaseResult":
+def _phases(run: StoredRun, row: Mapping[Any, Any], curves: _Curves) -> phases.PhaseResult:
     count = np.count_nonzero(np.isfinite(curves["q"]))
     table = run.table("phases")
     own_curves = run.phase_curves(row["frame"])

@@ -124,7 +124,7 @@ def _open(
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, BlockingIOError):
+    except InputError, BlockingIOError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         told = isinstance(error, OSError | ValueError | EOFError)

@@ -90,7 +90,7 @@ def _new(folder: Path, stem: str) -> Journal:
 def _claim(path: Path) -> IO[str] | None:
     try:
         claim = (path / "lock").open("a")
-    except (FileNotFoundError, PermissionError):  # It has just been merged, or is another user's.
+    except FileNotFoundError, PermissionError:  # It has just been merged, or is another user's.
         return None
     try:
         fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -22,7 +22,7 @@ class Guards:
         if name not in self._known:
             try:
                 self._known[name] = float(json.loads(self._path(name).read_text())["value"])
-            except (OSError, ValueError, LookupError, TypeError):
+            except OSError, ValueError, LookupError, TypeError:
                 self.set(name, value)
         return self._known[name]
 

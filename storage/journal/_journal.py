@@ -8,14 +8,13 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from ...analysis import InputError, describe
 from .._codec import pack, plain_text, unpack
 from .._schema import Row
 from ._entries import Commit, JournalEntry, decode, encode
 
-T = TypeVar("T")
 log = logging.getLogger("phasewatch")
 
 JOURNAL_VERSION = 1
@@ -99,7 +98,7 @@ class Journal:
             try:
                 body = body or self._beside(position).read_bytes()
                 item = decode(name, body)
-            except (FileNotFoundError, ValueError, TypeError, LookupError):
+            except FileNotFoundError, ValueError, TypeError, LookupError:
                 item = None  # A power cut can leave half a file.
             entries.append(JournalEntry(position, arrived, item))
             size += len(body or b"")
@@ -179,7 +178,7 @@ class Journal:
         """Give the space of what was trimmed back to the disk."""
         self._use(lambda db: db.executescript("PRAGMA incremental_vacuum"))
 
-    def take_over(self, other: "Journal") -> None:
+    def take_over(self, other: Journal) -> None:
         """Add all that another journal holds. Doing so twice stores no frame twice."""
         shift = self.last_position()
         for (position,) in other._select("SELECT position FROM documents WHERE body IS NULL"):
@@ -221,7 +220,7 @@ class Journal:
     def _select(self, query: str, *parameters: Any) -> list[Any]:
         return self._use(lambda db: db.execute(query, parameters).fetchall())
 
-    def _use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    def _use[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Do some work in one transaction."""
         with self._lock:
             try:

@@ -53,10 +53,10 @@ class StoredRun:
         self._described: dict[str, dict[str, Any]] = {}
 
     @classmethod
-    def of(cls, run: Any) -> "StoredRun":
+    def of(cls, run: Any) -> StoredRun:
         return run if isinstance(run, cls) else cls(run)
 
-    def again(self) -> "StoredRun":
+    def again(self) -> StoredRun:
         """The run as it stands now; this very object if nothing has been added.
 
         A scan shares Tiled with the page, and every request costs it, so this makes few.

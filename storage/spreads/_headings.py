@@ -37,7 +37,7 @@ class Headings:
     """Those that may number the patterns' files."""
 
     @classmethod
-    def of(cls, names: Sequence[str], columns: Columns) -> "Headings":
+    def of(cls, names: Sequence[str], columns: Columns) -> Headings:
         """Guess whatever `columns` do not say."""
         given = {role: names.index(name) for role, name in columns.items()}
         positions = [given["x"], given["y"]] if "x" in given else _positions(names)

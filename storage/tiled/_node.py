@@ -68,13 +68,13 @@ class Node:
         self.limit = limit or SizeLimit()
 
     @classmethod
-    def of(cls, client: Any) -> "Node":
+    def of(cls, client: Any) -> Node:
         """The place of one of Tiled's own clients, on its connection."""
         context = client.context
         return cls(context.http_client, str(context.api_uri), tuple(client.path_parts))
 
     @classmethod
-    def at(cls, address: str, key: str | None, trust_env: bool) -> "Node":
+    def at(cls, address: str, key: str | None, trust_env: bool) -> Node:
         """The place at an address, on a connection of its own."""
         url = httpx2.URL(address)
         if url.scheme == "http":
@@ -91,7 +91,7 @@ class Node:
         api = str(url.copy_with(path=f"{root}/api/v1"))
         return cls(http, api, tuple(part for part in path.split("/") if part))
 
-    def __truediv__(self, key: str) -> "Node":
+    def __truediv__(self, key: str) -> Node:
         return Node(self.http, self._api, (*self._path, key), self.limit)
 
     def metadata(self) -> dict[str, Any]:
@@ -119,7 +119,7 @@ class Node:
             if len(entries) < size or len(found) == limit:
                 return found
 
-    def table(self, columns: list[str]) -> "pd.DataFrame":
+    def table(self, columns: list[str]) -> pd.DataFrame:
         params = {"column": columns} if len(columns) <= _MOST_NAMED else {}
         content = self._get("table/full", params, _ARROW).content
         return pa.ipc.open_file(content).read_all().select(columns).to_pandas()
@@ -248,5 +248,5 @@ class Node:
 def _detail(response: httpx2.Response) -> str:
     try:
         return str(response.json()["detail"])[:200]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return response.reason_phrase

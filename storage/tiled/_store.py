@@ -89,7 +89,7 @@ class Store:
         return self._client
 
     @property
-    def node(self) -> "Node":
+    def node(self) -> Node:
         """The container of runs, through our own client. A new server gives a new one."""
         from ._node import Node
 

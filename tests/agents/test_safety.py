@@ -214,7 +214,7 @@ class Trial:
                     beamline.engine.unsubscribe(beamline.token)
                 ends = action in ("abort", "stop")
                 call = getattr(beamline.engine, action if ends else "resume")
-            except (RuntimeError, TimeoutError, FailedStatus, InputError):
+            except RuntimeError, TimeoutError, FailedStatus, InputError:
                 return None
 
 

@@ -29,7 +29,9 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_map_names_its_regions_and_draws_them(run, tmp_path):
-    code, out, _ = run("map w.npz --range 20 60 --model common-powders --figure m.html --table m.csv --json")
+    code, out, _ = run(
+        "map w.npz --range 20 60 --model common-powders --figure m.html --table m.csv --json"
+    )
     found = json.loads(out)
     assert code == 0
     assert fowlkes_mallows(ALLOY.labels, found["regions"]) > 0.9

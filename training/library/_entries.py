@@ -181,6 +181,6 @@ def _load(reading: Future[Path]) -> Batch:
     try:
         entries, unreadable, doubtful = msgpack.unpackb(path.read_bytes())
         return Batch([Entry(*values) for values in entries], unreadable, doubtful)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         path.unlink()
         raise InputError(f"{path} was damaged and is removed; run the command again.") from None

@@ -49,7 +49,7 @@ def _entries(service: Service, elements: Sequence[str]) -> Iterator[Any]:
             link = (page.get("links") or {}).get("next")
             link = link["href"] if isinstance(link, dict) else link
             delay = float(meta.get("request_delay") or 0)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise service.fault("its answer is not OPTIMADE's") from None
         yield from entries
         wait(delay)

@@ -82,5 +82,5 @@ def _detail(body: bytes) -> str:
     """What a JSON:API error says."""
     try:
         return " ".join(str(json.loads(body)["errors"][0]["detail"]).split())[:200]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return ""

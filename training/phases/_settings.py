@@ -12,7 +12,7 @@ class Recipe(Settings):
     """Everything that decides a bundle's network, apart from the structures."""
 
     architecture: str = "compact"
-    """The default, `fractions`, or of Lee et al.: cnn_2, cnn_3, cnn_2f to cnn_6f, cnn_3i or cnn_6i."""
+    """`fractions`, or of Lee et al.: cnn_2, cnn_3, cnn_2f to cnn_6f, cnn_3i or cnn_6i."""
     levels: Annotated[int, Field(ge=1, le=10)] | None = None
     """Steps of height fraction to tell apart, if not the architecture's own number."""
     mixtures: Annotated[int, Field(ge=1)] | None = None

@@ -42,7 +42,7 @@ def _atom(row: list[str], path: Path) -> tuple[str, list[float]]:
             gemmi.Element(int(label)).name if label.isdecimal() else re.split(r"[\d_+-]", label)[0]
         )
         return element(symbol).name, [float(x), float(y), float(z)]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(
             f"{path.name} has the line {' '.join(row)[:60]!r}; give an element and x, y, z in Å"
         ) from None

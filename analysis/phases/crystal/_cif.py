@@ -37,7 +37,7 @@ def parse_cif(data: bytes, filename: str) -> list[Structure]:
         if len(blocks) > MAX_BLOCKS:
             raise ValueError(f"it holds more than {MAX_BLOCKS} structures")
         names = [f"{stem}_{block.name}" for block in blocks] if blocks[1:] else [stem]
-        return list(map(_structure, names, blocks))
+        return list(map(_structure, names, blocks, strict=True))
     except (ValueError, RuntimeError) as error:
         raise unusable(filename, error) from None
 

@@ -153,7 +153,7 @@ def _listed(block: gemmi.cif.Block) -> Group | None:
         raise ValueError("it lists more symmetry operations than any space group has")
     try:
         return group_of(";".join(map(gemmi.cif.as_string, values)).lower()) if values else None
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         return None
 
 

@@ -36,7 +36,7 @@ def refined_cif(
     }
     lines = ["data_" + re.sub(r"[^\w.+-]+", "_", structure.name, flags=re.ASCII)[:70]]
     lines += [f"{tag} {_quoted(text)}" for tag, text in items.items() if text]
-    values = map(_with_uncertainty, cell, sigmas)
+    values = map(_with_uncertainty, cell, sigmas, strict=False)
     lines += [f"{tag} {value}" for tag, value in zip(CELL_TAGS, values, strict=True)]
     if temperature is not None and math.isfinite(temperature):
         lines.append(f"_diffrn_ambient_temperature {temperature:.2f}")

@@ -99,7 +99,7 @@ class Structure:
         return float(self.occupancy @ WEIGHTS[self.numbers]) if self.weighable else math.nan
 
     @cached_property
-    def bonding(self) -> "Bonding":
+    def bonding(self) -> Bonding:
         """How the atoms hold together."""
         from ._bonds import bonding_of
 

@@ -99,7 +99,7 @@ class Network:
             with torch.device("meta"):
                 self.module = build_network(self.architecture, self.phases).eval()
             self.module.load_state_dict(load_file(library.folder / WEIGHTS), assign=True)
-        except (KeyError, ValueError, RuntimeError, OSError, SafetensorError):
+        except KeyError, ValueError, RuntimeError, OSError, SafetensorError:
             raise InputError(
                 f"The network in {library.folder} is damaged; copy or train the bundle again."
             ) from None

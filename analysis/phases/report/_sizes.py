@@ -16,7 +16,7 @@ _RESOLVED = 0.3  # of the instrument's width; less adds under 5% to a peak
 class Broadening:
     """What the instrument adds to a peak: a measured resolution, or else one width in Å⁻¹."""
 
-    resolution: "Resolution | None"
+    resolution: Resolution | None
     fwhm: float
 
     def __call__(self, q: np.ndarray, widths: np.ndarray, shapes: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ class Heat(NamedTuple):
     """That the sample is there, and not as its structure was measured."""
 
     @classmethod
-    def of(cls, temperature: float | None, reflection: bool) -> "Heat":
+    def of(cls, temperature: float | None, reflection: bool) -> Heat:
         """Without a temperature, a capillary is as often hot as not, and a flat plate seldom."""
         if temperature is not None:
             return cls(temperature, 20.0, 0.9)

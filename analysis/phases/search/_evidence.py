@@ -59,7 +59,7 @@ class Miss:
     evidence: Evidence
 
     @classmethod
-    def of(cls, fit: Fit, place: int, evidence: Evidence) -> "Miss":
+    def of(cls, fit: Fit, place: int, evidence: Evidence) -> Miss:
         expansion = max(1 - 2 * fit.thetas[place, k.EXPANSION], 0.5) ** -0.5 - 1
         return cls(fit.phases[place], float(expansion), evidence)
 
@@ -96,7 +96,9 @@ def weigh(
     vouched = phase.number in expected.offer.declared and not phase.twin
     if not (vouched or (remember and phase in expected.followed)):
         against_relative = expected.offer.against_relatives(phase.number, len(lines.column), family)
-        against_relative += cell - _cells.cell_evidence(_cells.relatives_of(prior), *refined_cell, known)
+        against_relative += cell - _cells.cell_evidence(
+            _cells.relatives_of(prior), *refined_cell, known
+        )
         against_relative += _by_areas(refined, lines, entry)
     # Lines can match well and yet be too faint to be needed.
     found = min(lines.evidence.sum(), fit.support[place] / 2)

@@ -127,7 +127,9 @@ class Contest:
             and np.interp(c.q + nearby, fit.data.q, curve).max() > 0.1 * curve.max()
         ]
         # However many rare compounds come first, the common ones get their trial.
-        common = [c for c in rivals[_MOST_RIVALS:] if self._catalogue.library.common[c.phase.number]]
+        common = [
+            c for c in rivals[_MOST_RIVALS:] if self._catalogue.library.common[c.phase.number]
+        ]
         rivals = rivals[:_MOST_RIVALS] + common[:_MOST_HIDDEN]
         for candidate in [c for c in own if c.phase == self._phase] + rivals:
             if self._may_swap_edges(candidate):

@@ -29,7 +29,7 @@ class Balance:
     """Of each phase's log amount."""
 
     @classmethod
-    def of(cls, templates: Sequence[Template], elements: Sequence[str]) -> "Balance":
+    def of(cls, templates: Sequence[Template], elements: Sequence[str]) -> Balance:
         """Without `elements`, all atoms count as of one kind but those seldom measured."""
         atoms = np.zeros((len(templates), len(elements) or 1))
         tolerance, doubt = np.full(len(templates), COMPOUND), np.full(len(templates), SCATTERING)

@@ -62,7 +62,7 @@ class Chemistry:
 
     def finder(
         self, peaks: PeakFilter, wavelength: float | None, space: np.ndarray, most: int
-    ) -> "LibraryPhases":
+    ) -> LibraryPhases:
         """Return the search for these phases in patterns like those that `peaks` has seen."""
         return LibraryPhases(self, peaks, wavelength, space, most)
 

@@ -36,11 +36,11 @@ class Amounts:
     substrate: tuple[str, ...] = ()
     """What was fitted under the film, and is not counted."""
 
-    def take(self, rows: np.ndarray) -> "Amounts":
+    def take(self, rows: np.ndarray) -> Amounts:
         """Return the amounts of some of the points."""
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
 
-    def placed(self, rows: np.ndarray, count: int) -> "Amounts":
+    def placed(self, rows: np.ndarray, count: int) -> Amounts:
         """Return these as some `rows` of `count` points, of which the others are NaN."""
         arrays = {}
         for name in _ARRAYS:
@@ -49,12 +49,12 @@ class Amounts:
         return replace(self, **arrays)
 
     @staticmethod
-    def join(parts: Sequence["Amounts"]) -> "Amounts":
+    def join(parts: Sequence[Amounts]) -> Amounts:
         """Return the points of several, which have the same phases, one after another."""
         joined = {name: np.concatenate([getattr(a, name) for a in parts]) for name in _ARRAYS}
         return replace(parts[0], **joined)
 
-    def tidied(self) -> "Amounts":
+    def tidied(self) -> Amounts:
         """Put the most abundant phase first, drop those found nowhere, and centre the strains."""
         totals = self.fractions.sum(axis=0)
         order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]

@@ -40,7 +40,7 @@ class Grid:
 
     def patterns(
         self, intensities: np.ndarray, space: np.ndarray, composition: np.ndarray | None
-    ) -> "Patterns":
+    ) -> Patterns:
         """Weigh patterns so that a strong peak, whose height texture decides, counts less."""
         peaks, noise = (a[:, :: self._stride] for a in self._peaks.heights(intensities, True))
         top = np.maximum(peaks.max(axis=1, keepdims=True), noise.max(axis=1, keepdims=True))
@@ -154,13 +154,13 @@ class Sheet:
     def cost(self) -> float:
         return float(self.costs.sum() + sum(layer.occam for layer in self.layers))
 
-    def adding(self, layer: Layer) -> "Sheet":
+    def adding(self, layer: Layer) -> Sheet:
         """Return a sheet with one more layer, which is nowhere present until `choose`."""
         other = copy(self)
         other._append(layer)
         return other
 
-    def without(self, k: int) -> "Sheet":
+    def without(self, k: int) -> Sheet:
         """Return the sheet as the other layers would fit it."""
         other = copy(self)
         other.layers = self.layers[:k] + self.layers[k + 1 :]

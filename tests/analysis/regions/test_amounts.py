@@ -36,7 +36,9 @@ def iron_nickel(extra=0.0):
         + (1 - share) * cubic(cell, [3, 4, 8, 11, 12], [1.1, 0.3, 0.2, 0.22, 0.1])
         for share, cell in zip(BCC_SHARE, FCC_CELL, strict=True)
     ]
-    counts = np.random.default_rng(0).poisson(3000 * (np.array(film) + 0.3 * np.exp(-Q / 3) + extra))
+    counts = np.random.default_rng(0).poisson(
+        3000 * (np.array(film) + 0.3 * np.exp(-Q / 3) + extra)
+    )
     return Spread(Points(np.c_[1 - NICKEL, NICKEL], ("Fe", "Ni")), Q, counts)
 
 
@@ -146,7 +148,10 @@ def test_the_synthetic_oxides_components(shared):
 def test_the_cell_of_a_film_on_tin_oxide_is_its_authors(shared):
     folder = shared / "spreads/cr-fe-v-o"
     published = np.array(
-        [np.loadtxt(folder / f"reference_lp_{axis}.csv", delimiter=",", skiprows=1) for axis in "abc"]
+        [
+            np.loadtxt(folder / f"reference_lp_{axis}.csv", delimiter=",", skiprows=1)
+            for axis in "abc"
+        ]
     )
     iron = published[0, :, 0]
     points = Points(np.c_[1 - iron, iron, np.ones(11)], ("Cr", "Fe", "V"))
