@@ -1,5 +1,6 @@
 """How the crystals in a G(r) are printed."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,11 @@ from ._output import print_table
 
 if TYPE_CHECKING:
     from ..analysis.crystals import CrystalResult, FoundCrystal
+
+IN_FULL = 5
+"""Files. More get one table between them."""
+
+_COLUMNS = ("crystal", "weight", "cell (Å, °)", "size (Å)", "U (Å²)")
 
 
 def crystals_record(path: Path | str, result: CrystalResult) -> dict[str, Any]:
@@ -29,22 +35,26 @@ def crystals_record(path: Path | str, result: CrystalResult) -> dict[str, Any]:
     }
 
 
-def crystals_summary(result: CrystalResult) -> str:
-    """The answer in a few words, for a table of many files."""
-    found = [
-        f"{each.formula} {each.weight_fraction:.0%}"
-        + (f" ({each.size:.0f} Å)" if each.size else "")
-        for each in result.crystals
-    ]
-    return ", ".join([*found, *["unknown"] * result.unknown_phase])
+def print_crystal_files(answers: Sequence[tuple[Path, CrystalResult]]) -> None:
+    """A few files' answers in full, and many as one table."""
+    if len(answers) <= IN_FULL:
+        for path, result in answers:
+            print_crystals(path, result)
+        return
+    rows = []
+    for path, result in answers:
+        lines = [_row(found) for found in result.crystals]
+        lines += [["unknown phase", "", "", "", ""]] * result.unknown_phase
+        rw = f"{result.rw:.3f}" if result.crystals else ""
+        rows += [[*(("", "") if n else (path, rw)), *line] for n, line in enumerate(lines)]
+    print_table(["file", "Rw", *_COLUMNS], rows)
 
 
 def print_crystals(path: Path | str, result: CrystalResult) -> None:
     """One file's answer in full."""
     if result.crystals:
         typer.echo(f"{path}: Rw {result.rw:.3f}, with data up to Q = {result.qmax:.1f} Å⁻¹")
-        header = ["crystal", "weight", "cell (Å, °)", "size (Å)", "U (Å²)"]
-        print_table(header, [_row(found) for found in result.crystals])
+        print_table(_COLUMNS, [_row(found) for found in result.crystals])
     for found in result.crystals:
         if others := ", ".join(other.name for other in found.alternatives):
             typer.echo(f"These data cannot tell {found.name} from {others}.")

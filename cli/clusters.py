@@ -4,10 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ._crystals import crystals_record, print_crystals
+from ._crystals import IN_FULL, crystals_record, print_crystals
 from ._output import AsJson, fail, print_json, print_table, progress_bar, warnings_shown
-
-_IN_FULL = 5  # files; more get one row each
 
 
 def command(
@@ -65,7 +63,7 @@ def command(
                 failed = True
             elif as_json:
                 print_json(_record(path, result))
-            elif len(files) <= _IN_FULL:
+            elif len(files) <= IN_FULL:
                 _print_in_full(path, result)
             else:
                 rw = result.clusters.rw if result.clusters else math.nan

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ._crystals import crystals_record, print_crystal_files
 from ._output import (
     AsJson,
     Unit,
@@ -27,10 +28,12 @@ _ARRAYS = {"hkl", "curve", "structure", "fit", "background"}
 
 
 def command(
-    patterns: Annotated[list[Path], typer.Argument(help="Powder patterns, or folders of them.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Powder patterns or G(r), or folders of them.")
+    ],
     model: Annotated[
         str, typer.Option(help="A shipped library, a folder of CIFs, or a built library's folder.")
-    ] = "common-powders",
+    ] = "inorganic",
     elements: Annotated[
         str | None, typer.Option(help="The sample's, as Li,Mn,F or as a formula.")
     ] = None,
@@ -67,6 +70,10 @@ def command(
     resolution: Annotated[
         Path | None, typer.Option(help="The peak widths that `calibrate` wrote, for true sizes.")
     ] = None,
+    qdamp: Annotated[
+        float | None, typer.Option(help="For G(r): the instrument's, in Å⁻¹. By default refined.")
+    ] = None,
+    rmax: Annotated[float, typer.Option(help="For G(r): where the fit ends, in Å.")] = 60.0,
     series: Annotated[
         bool, typer.Option("--series", help="Start each fit from that of the file before.")
     ] = False,
@@ -76,13 +83,14 @@ def command(
     device: Annotated[str, typer.Option(help="For the network: cpu or cuda.")] = "cpu",
     as_json: AsJson = False,
 ) -> None:
-    """Name and weigh the crystalline phases in powder patterns."""
+    """Name and weigh the crystalline phases in powder patterns or G(r)."""
+    from ..analysis.crystals import CrystalSettings
     from ..analysis.phases import PhaseSettings
     from ..analysis.reduction import parse_composition
     from ..storage.files import data_files
     from ..workflows.identify import identify
 
-    patterns = data_files(patterns, "patterns", "tables")
+    files = data_files(files, "patterns", "tables")
     settings = PhaseSettings(
         model=model,
         elements=tuple(parse_composition(elements.replace(",", " "))) if elements else None,
@@ -99,12 +107,16 @@ def command(
         resolution=resolution and str(resolution),
         device=device,
     )
+    crystals = CrystalSettings(model=model, elements=settings.elements, qdamp=qdamp, rmax=rmax)
     bound = "" if instrument_fwhm or resolution else "≥ "
-    rows, failed = [], False
+    rows = []
+    from_pdfs = []
+    failed = False
     with warnings_shown(), progress_bar() as progress:
         for file, result in identify(
-            patterns,
+            files,
             settings,
+            crystals=crystals,
             unit=unit,
             wavelength=wavelength,
             series=series,
@@ -119,8 +131,13 @@ def command(
                 print_json({"file": str(file), **_record(result.phases)})
             elif result.phases:
                 rows += _rows(file, result.phases, bound)
+            elif result.crystals and as_json:
+                print_json(crystals_record(file, result.crystals))
+            elif result.crystals:
+                from_pdfs.append((file, result.crystals))
     if rows:
         print_table(_COLUMNS, rows)
+    print_crystal_files(from_pdfs)
     raise typer.Exit(int(failed))
 
 
