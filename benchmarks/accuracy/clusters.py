@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from phasewatch.analysis import PDF
-from phasewatch.analysis.clusters import ClusterFinder, ClusterSettings
+from phasewatch.analysis.clusters import FEATURE_R, ClusterFinder, ClusterSettings, pdf_features
 from phasewatch.storage.files import read_pdf
 from scipy.optimize import least_squares
 
@@ -20,7 +20,7 @@ from benchmarks.accuracy.clusters_data import (
     to_g,
     unit,
 )
-from benchmarks.papers.anker_published import published
+from benchmarks.papers.anker_published import USUAL_QDAMP, published
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 
@@ -33,25 +33,59 @@ class Trial:
         self.clusters, self.index = self.finder.bundle.clusters, self.finder.bundle.index
         self.likeness, self.rng = Likeness(self.clusters), np.random.default_rng(seed)
 
-    def singles(self, simulate, repeats, twins=True, peer=False):
+    def singles(self, simulate, repeats, twins=True):
         """Shares of right first answers, of mixtures and of unknowns, over the whole catalogue."""
-        truths = np.tile(np.arange(len(self.clusters)), repeats)
-        pdfs = [simulate(self.clusters[n]) for n in truths]
-        right = [
-            self.likeness.twins(n, p.qmax) if twins else {n}
-            for n, p in zip(truths, pdfs, strict=True)
-        ]
-
-        def score(names):
-            return np.mean([self.index(name) in ok for name, ok in zip(names, right, strict=True)])
-
+        pdfs, right = self._cases(simulate, self.clusters * repeats, twins)
         results = [self.finder(pdf) for pdf in pdfs]
-        scores = {
-            "first": score(result.candidates[0].name for result in results),
+        return {
+            "first": _score([result.candidates[0].name for result in results], right),
             "called mixtures": np.mean([len(result.mixture) > 1 for result in results]),
             "called unknown": np.mean([result.unknown_cluster for result in results]),
         }
-        return scores | ({"published first": score(published(pdfs)[0])} if peer else {})
+
+    def classifiers(self, simulate, twins=True):
+        """Our classifier and the published one: alone, and with one fit of their first five.
+
+        Both are tried on the same G(r), of the clusters that both were trained on, and answers
+        that our catalogue has dropped are passed over.
+        """
+        bundle = self.finder.bundle
+        known = [c for c, kind in zip(self.clusters, bundle.classes, strict=True) if kind >= 0]
+        names = {cluster.name for cluster in known}
+        pdfs, right = self._cases(simulate, known, twins)
+        scores = {}
+        for whose, answers in {
+            "ours": map(self._ranked, pdfs),
+            "theirs": published(pdfs)[0],
+        }.items():
+            lists = [[name for name in ranked if name in names][:5] for ranked in answers]
+            scores[f"{whose} alone"] = _score([five[0] for five in lists], right)
+            scores[f"{whose} and the fit"] = _score(map(self._best_fit, pdfs, lists), right)
+        return scores
+
+    def _cases(self, simulate, truths, twins):
+        """A G(r) of each cluster, and the names that are right for it."""
+        pdfs = [simulate(cluster) for cluster in truths]
+        right = [
+            self._twins(cluster, pdf) if twins else {cluster.name}
+            for cluster, pdf in zip(truths, pdfs, strict=True)
+        ]
+        return pdfs, right
+
+    def _twins(self, cluster, pdf):
+        places = self.likeness.twins(self.index(cluster.name), pdf.qmax)
+        return {self.clusters[n].name for n in places}
+
+    def _ranked(self, pdf):
+        bundle = self.finder.bundle
+        curve = pdf_features(np.interp(FEATURE_R, pdf.r, pdf.g))
+        probabilities = bundle.forest.probabilities(np.r_[pdf.qmin, pdf.qmax, USUAL_QDAMP, curve])
+        return [bundle.manifest["classes"][n] for n in np.argsort(-probabilities)]
+
+    def _best_fit(self, pdf, names):
+        others = tuple(cluster.name for cluster in self.clusters if cluster.name not in names)
+        settings = ClusterSettings(metals=(), exclude=others, max_components=1)
+        return ClusterFinder(settings)(pdf).candidates[0].name
 
     def mixtures(self, size, noise, count, deformed):
         """Random clusters that correlate below 0.9, each with a quarter of the signal or more."""
@@ -80,7 +114,7 @@ class Trial:
         unknown, likeness = [], []
         for n in self.rng.choice(len(self.clusters), count, replace=False):
             pdf = in_situ([self.clusters[n]], [1], 0.1, self.rng)
-            names = tuple(self.clusters[twin].name for twin in self.likeness.twins(n, pdf.qmax))
+            names = tuple(self._twins(self.clusters[n], pdf))
             result = ClusterFinder(ClusterSettings(exclude=names))(pdf)
             unknown.append(result.unknown_cluster)
             if len(result.mixture) == 1:
@@ -106,6 +140,10 @@ class Trial:
         return PDF(R, pdf.g + 0.25 * unit(ripples), pdf.qmin, pdf.qmax)
 
 
+def _score(names, right):
+    return np.mean([name in ok for name, ok in zip(names, right, strict=True)])
+
+
 def plain_rw(cluster, pdf):
     """Rw over 1 to 20 Å by DebyeCalculator, with only scale, expansion and one B free."""
     g = np.interp(R, pdf.r, pdf.g)[JUDGED]
@@ -120,26 +158,35 @@ def plain_rw(cluster, pdf):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--published", action="store_true", help="also run the published model")
+    parser.add_argument("--published", action="store_true", help="compare the classifiers instead")
     parser.add_argument("--size", type=int, default=2, help="simulations a cluster")
     parser.add_argument("--seed", type=int, default=2024)
     options = parser.parse_args()
-    trial, size, peer = Trial(options.seed), options.size, options.published
+    trial = Trial(options.seed)
+    size = options.size
 
     def show(title, scores):
         print(f"{title}: " + ", ".join(f"{k} {v:.3f}" for k, v in scores.items()), flush=True)
 
-    show("the paper's protocol", trial.singles(lambda c: clean(c, trial.rng), size, False, peer))
-    for noise in 0.25, 0.5:
-        scores = trial.singles(lambda c, n=noise: in_situ([c], [1], n, trial.rng), size, peer=peer)
-        show(f"deformed, noise {noise}", scores)
-    show("deformed, with solvent", trial.singles(trial.with_solvent, 1, peer=peer))
+    # How each kind of G(r) is simulated, how often, and whether a twin counts as right.
+    kinds = {
+        "the paper's protocol": (lambda c: clean(c, trial.rng), size, False),
+        "deformed, noise 0.25": (lambda c: in_situ([c], [1], 0.25, trial.rng), size, True),
+        "deformed, noise 0.5": (lambda c: in_situ([c], [1], 0.5, trial.rng), size, True),
+        "deformed, with solvent": (trial.with_solvent, 1, True),
+    }
+    if options.published:
+        for title, (simulate, _, twins) in kinds.items():
+            show(title, trial.classifiers(simulate, twins))
+        return
+    for title, (simulate, repeats, twins) in kinds.items():
+        show(title, trial.singles(simulate, repeats, twins))
     for deformed in False, True:
         for noise in 0.1, 0.25:
             kind = "deformed" if deformed else "expanded"
             show(f"two, {kind}, noise {noise}", trial.mixtures(2, noise, 300 * size, deformed))
     show("three, deformed, noise 0.1", trial.mixtures(3, 0.1, 100 * size, True))
-    show("taken out of the catalogue", trial.taken_out(min(50 * size, 443)))
+    show("taken out of the catalogue", trial.taken_out(min(200 * size, len(trial.clusters))))
     show("pure noise", trial.noise(150 * size))
     for path in sorted([*SHARED.glob("clusters/*.gr"), *SHARED.glob("pdfgetx3/**/*.gr")]):
         result = trial.finder(pdf := read_pdf(path))

@@ -13,7 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-PACKAGES = ["xgboost-cpu==2.1.4", "scikit-learn<1.6", "h5py"]
+PACKAGES = ["xgboost-cpu==2.1.4", "h5py"]
+USUAL_QDAMP = 0.025
+"""Å⁻¹. The classifiers take it as a feature, and no file states it."""
 
 
 def _python():
@@ -32,17 +34,17 @@ def _python():
     return python
 
 
-def published(pdfs, qdamp=0.025):
-    """Its first answer to each G(r), and its best time in seconds to predict one on its own."""
+def published(pdfs):
+    """Its first 20 answers to each G(r), and its best seconds to predict one on its own."""
     from phasewatch.analysis.clusters import FEATURE_R, pdf_features
 
     curves = pdf_features(np.array([np.interp(FEATURE_R, pdf.r, pdf.g) for pdf in pdfs]))
-    rows = np.hstack([[[pdf.qmin, pdf.qmax, qdamp] for pdf in pdfs], curves])
+    rows = np.hstack([[[pdf.qmin, pdf.qmax, USUAL_QDAMP] for pdf in pdfs], curves])
     with tempfile.TemporaryDirectory() as folder:
         np.save(f"{folder}/rows.npy", rows)
         command = [_python(), "-I", __file__, f"{folder}/rows.npy"]
-        seconds, *names = subprocess.check_output(command, text=True).split()
-    return names, float(seconds)
+        seconds, *answers = subprocess.check_output(command, text=True).splitlines()
+    return [line.split() for line in answers], float(seconds)
 
 
 def _predict(path):
@@ -63,7 +65,9 @@ def _predict(path):
             for row in rows[:40]:
                 model.inplace_predict(row[None])
             best = min(best, (time.perf_counter() - start) / len(rows[:40]))
-    print(best, *(names[n] for n in model.inplace_predict(rows).argmax(axis=1)))
+    print(best)
+    for probabilities in model.inplace_predict(rows):
+        print(*(names[n] for n in np.argsort(-probabilities)[:20]))
 
 
 if __name__ == "__main__":

@@ -51,7 +51,10 @@ def test_uncertainties_match_the_scatter_between_noisy_frames():
     values = np.array([(c.cell[0], c.cell[2], c.size) for c in found])
     sigmas = np.array([(c.cell_sigma[0], c.cell_sigma[2], c.size_sigma) for c in found])
     ratios = values.std(axis=0) / sigmas.mean(axis=0)
-    assert ((ratios > 0.3) & (ratios < 1.5)).all()
+    assert (ratios < 1.5).all()
+    assert (ratios[:2] > 0.5).all()
+    # A size comes from the strong peaks, where the model's error outweighs the noise.
+    assert abs(values[:, 2].mean() - 24) < 2 * sigmas[:, 2].mean() < 0.15 * 24
 
 
 def test_two_polymorphs_are_told_apart_and_weighed(finder):
