@@ -1,6 +1,6 @@
 import os
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -29,14 +29,19 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def embedded_url(tmp_path_factory):
-    """One Tiled server for the session, with its key in TILED_API_KEY."""
-    store = Store(tmp_path_factory.mktemp("tiled"))
-    url, key = store.address()
+def embedded_store(tmp_path_factory):
+    """One Tiled server for the session."""
+    with closing(Store(tmp_path_factory.mktemp("tiled"))) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def embedded_url(embedded_store):
+    """That server's address, with its key in TILED_API_KEY."""
+    url, key = embedded_store.address()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TILED_API_KEY", key)
         yield url
-    store.close()
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,8 @@ from ...analysis import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+OWN_WRITER = "x-phasewatch-writer"
+"""The header by which the embedded server knows our writes. Other servers ignore it."""
 _PAGE = 300  # the most entries that Tiled sends at once
 _MOST_NAMED = 30  # columns; more might not fit in an address
 _ARROW = "application/vnd.apache.arrow.file"
@@ -214,7 +216,7 @@ class Node:
     def _send(
         self, method: str, route: str, params: dict[str, Any], body: bytes, kind: str
     ) -> None:
-        headers = {"Content-Type": kind, "Accept": _JSON}
+        headers = {"Content-Type": kind, "Accept": _JSON, OWN_WRITER: "1"}
         try:
             self._request(method, route, params=params, content=body, headers=headers)
         except TiledError as error:

@@ -28,6 +28,8 @@ from tiled.server.app import build_app
 from tiled.server.settings import get_settings
 from tiled.utils import ensure_uri
 
+from ._shortcut import CatalogWriter, with_shortcut
+
 _MIGRATIONS = Path(ALEMBIC_INI_TEMPLATE_PATH), Path(ALEMBIC_DIR)
 
 
@@ -51,9 +53,10 @@ def serve(folder: Path, key: str) -> None:
     )
     default_serialization_registry.register("BlueskyRun", "application/json-seq", _documents)
     app = build_app(catalog, authentication=Authentication(single_user_api_key=key))
+    writer = CatalogWriter(folder / "catalog.db", *catalog.context.writable_storage.values())
     server = uvicorn.Server(
         uvicorn.Config(
-            _one_write_at_a_time(_as_far_as_expected(app)),
+            _one_write_at_a_time(with_shortcut(_as_far_as_expected(app), writer, key)),
             access_log=False,
             log_level="warning",
             timeout_graceful_shutdown=5,

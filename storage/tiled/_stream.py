@@ -77,7 +77,7 @@ class StreamWriter:
             schema = table_schema(first)
             self._node.create("internal", source=table_source(schema), **self._private)
             self._schema = schema
-        for key in holders.keys() - self._arrays.keys():
+        for key in sorted(holders.keys() - self._arrays.keys()):
             self._create_array(key, holders[key].values[key])
         for key, shape in self._row_shapes(rows).items():
             self._extend(key, shape, [row.values.get(key) for row in rows])

@@ -111,6 +111,7 @@ def test_a_row_lost_from_the_journal_shifts_no_other(tiled_url):
     np.testing.assert_array_equal(data.intensity[:, 0], [0, np.nan, 2])
 
 
+@pytest.mark.slow
 def test_a_second_process_reads_while_we_write_and_the_folder_can_move(tmp_path):
     store, run = Store(folder := tmp_path / "mes résultats #1 (50%41?)"), ResultRun("run")
     writer = RunWriter(store.client, run.uid)
