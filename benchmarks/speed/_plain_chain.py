@@ -6,6 +6,7 @@ It fits nothing. Its XGBoost model is ours, which is smaller and faster than the
 import itertools
 import os
 import time
+from contextlib import contextmanager
 
 import event_model
 import numpy as np
@@ -22,27 +23,40 @@ BINS = 1500
 
 class PlainChain:
     def __init__(self, geometry, dark, client):
-        self.geometry, self.dark, self.client = geometry, dark.astype(np.float32), client
+        self.geometry = geometry
+        self.dark = dark.astype(np.float32)
+        self.client = client
         architecture = phases.ARCHITECTURES["cnn_3"]
         self.network = phases.build_network(architecture, 50).eval()
         self.grid = np.linspace(0.7, 6.7, architecture.points)
         self.boosters = clusters.load_bundle("polyoxometalates").boosters
-        self.method, self.sines = None, None
+        self.choice = None
+        self.method = None
+        self.sines = None
 
-    def tune(self, path):
-        """Choose the fastest of pyFAI's methods with this splitting, and of the thread counts."""
+    @contextmanager
+    def tuned(self, path):
+        """With the fastest of pyFAI's methods with this splitting, and of the thread counts."""
 
         def seconds(choice):
-            kind, blas, openmp = choice
-            self.method = ("bbox", kind, "cython")
-            threadpool_limits({"blas": blas, "openmp": openmp})
-            torch.set_num_threads(openmp)
-            for booster in self.boosters:
-                booster.set_param("nthread", openmp)
-            return best_of(lambda: self.analyse(path), 2, 4)
+            with self._using(*choice):
+                return best_of(lambda: self.analyse(path), 2, 3)
 
         counts = (1, os.cpu_count())
-        seconds(min(itertools.product(("csr", "csc"), counts, counts), key=seconds))
+        choices = itertools.product(("csr", "csc"), counts, counts)
+        self.choice = self.choice or min(choices, key=seconds)
+        with self._using(*self.choice):
+            self.run([path])
+            yield
+
+    @contextmanager
+    def _using(self, kind, blas, openmp):
+        self.method = ("bbox", kind, "cython")
+        torch.set_num_threads(openmp)
+        for booster in self.boosters:
+            booster.set_param("nthread", openmp)
+        with threadpool_limits({"blas": blas, "openmp": openmp}):
+            yield
 
     def integrate(self, frame):
         options = {"unit": "q_A^-1", "dark": self.dark, "polarization_factor": 0.99}
@@ -63,7 +77,9 @@ class PlainChain:
     def run(self, paths):
         """The seconds that each frame took to its result, and the whole run to Tiled."""
         writer = TiledWriter(self.client, batch_size=1000, max_array_size=0)
-        began, each, descriptor = time.perf_counter(), [], None
+        began = time.perf_counter()
+        each = []
+        descriptor = None
         run = event_model.compose_run()
         writer("start", run.start_doc)
         for path in paths:
