@@ -5,6 +5,7 @@ from ._conditions import Vanishes as Vanishes
 from ._conditions import check_condition as check_condition
 from ._explore import explore_spread as explore_spread
 from ._explore import measure_point as measure_point
+from ._findings import NoVerdict as NoVerdict
 from ._hold import hold_until as hold_until
 from ._limits import Above as Above
 from ._limits import Below as Below

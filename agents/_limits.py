@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..analysis import InputError, Result, columns_of
+from ..analysis import InputError, Result, columns_of, errors_behind
 from ._conditions import Checked, Setup
 from ._findings import NoVerdict
 
@@ -35,8 +35,8 @@ class _OnColumn(Checked):
 
     def _value(self, result: Result) -> float:
         value = float(result.value(self.column))
-        if math.isnan(value) and result.errors:
-            raise NoVerdict("; ".join(f"{step}: {why}" for step, why in result.errors.items()))
+        if math.isnan(value) and (errors := errors_behind(result, self.column)):
+            raise NoVerdict("; ".join(f"{step}: {why}" for step, why in errors.items()))
         self.finding = f"{self.column} is {value:.4g}"
         return value
 

@@ -124,7 +124,8 @@ def _halo(first: Pattern, now: Pattern) -> float:
         known = np.isfinite(pattern.intensity)
         curves.append(uniform_filter1d(np.interp(q, pattern.q[known], pattern.intensity[known]), 5))
     before, after = (grey_opening(curve, size=width) for curve in curves)
-    peaks, lit = (curves[0] - before).sum(), before > 0.1 * np.median(curves[0])
+    peaks = (curves[0] - before).sum()
+    lit = before > 0.1 * np.median(curves[0])
     # The flux is read where the floor has risen least. A subtracted background leaves no floor.
     floored = lit.any() and "background" not in first.corrections and before.sum() > 0.2 * peaks
     flux = (

@@ -15,6 +15,7 @@ from ._errors import describe_fault as describe_fault
 from ._layout import FRAME as FRAME
 from ._layout import built_in_streams as built_in_streams
 from ._layout import columns_of as columns_of
+from ._layout import errors_behind as errors_behind
 from ._layout import primary_columns as primary_columns
 from ._layout import primary_values as primary_values
 from ._progress import OnProgress as OnProgress
@@ -34,5 +35,6 @@ from ._temperature import kelvin as kelvin
 from ._threads import default_threads as default_threads
 from ._threads import map_on_threads as map_on_threads
 from ._user_steps import step_record as step_record
+from ._warm_up import warm_up as warm_up
 from .reduction import Integrator as Integrator
 from .regions import dissimilarity_matrix as dissimilarity_matrix

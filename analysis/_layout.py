@@ -100,6 +100,16 @@ def value_of(result: Result, name: str) -> Any:
     raise InputError(f"no column or reading is named {name!r}; choose one such as {examples}")
 
 
+def errors_behind(result: Result, name: str) -> dict[str, str]:
+    """The errors, by step, that may have cost a frame its value of this column."""
+    owners = {c.name: step for step, columns in result.user_columns.items() for c in columns}
+    step, _ = primary_columns().get(name, (owners.get(name, ""), None))
+    if step in result.errors:
+        return {step: result.errors[step]}
+    answered = not step or step in result.outputs or result.output(step) is not None
+    return {} if answered else dict(result.errors)
+
+
 def _or_nan(column: Column, item: Any) -> Any:
     """A count or a flag that is missing must not pass for 0."""
     return math.nan if item is None and column.kind in (int, bool) else column.of(item)

@@ -88,7 +88,8 @@ class LiveAnalysis:
     def start(self) -> None:
         """Start Tiled, load the models and finish any backlog. The first document does this too.
 
-        Raises InputError if the journal cannot be opened.
+        If no run follows at once, the fits' kernels are compiled meanwhile. Raises InputError if
+        the journal cannot be opened.
         """
         self._threads.start()
         self._threads.await_journal()

@@ -83,6 +83,6 @@ def finish(analysis: callbacks.LiveAnalysis) -> None:
             problems = analysis.progress().problems
             troubled = troubled + 1 if problems else 0
             if troubled >= 12:
-                raise OSError(problems[0].partition(". Results wait")[0]) from None
-    if refused := [text for text in analysis.progress().set_aside if "results run" in text]:
-        raise OSError(refused[0].partition(". They stay")[0])
+                raise OSError(problems[0]) from None
+    if refused := analysis.progress().refused:
+        raise OSError(refused[0])

@@ -21,7 +21,7 @@ _ENVIRONMENT = {
     "MALLOC_ARENA_MAX": "1",  # Or each run's new threads would keep a heap of their own.
 }
 _SETTINGS = {
-    # The profiler samples every thread's stack, which can deadlock Python before 3.11.9.
+    # Nobody looks at it, and it samples every thread's stack a hundred times a second.
     "distributed.worker.profile.enabled": False,
     # Dask's own would have the system zero fresh pages for each frame's arrays.
     "distributed.nanny.pre-spawn-environ": _ENVIRONMENT,

@@ -10,10 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .. import callbacks
-from ..analysis import Analyser, InputError, Pattern, Result, Sample, Series, describe, reduction
+from ..analysis import Analyser, InputError, describe, reduction, warm_up
 from ..profiles import DetectorFiles, Profile
 from ..storage import Store, files
 
@@ -82,7 +80,7 @@ def _profile_tests(profile: Profile) -> Iterator[_Test]:
         yield "steps", lambda: ", ".join(step.name for step in profile.user_steps())
     if profile.sample.composition or profile.sample.background:
         yield "sample", partial(_sample, profile)
-    if profile.phases or profile.clusters:
+    if profile.phases or profile.clusters or profile.crystals:
         yield "bundles", partial(_bundles, profile)
 
 
@@ -156,19 +154,14 @@ def _bundles(profile: Profile) -> str:
     found = analyser.bundles(profile)
     if profile.phases and (skipped := analyser.phase_finder(profile.phases).library.skipped):
         raise InputError(" ".join(skipped))
-    # The first fits compile their kernels, which is better done now than during a scan.
-    q = np.linspace(0.5, 25, 2000)
-    rings = Result(pattern=Pattern(q, 10 + 100 * np.sin(q) ** 100))
-    settings = profile.analysis({"pdf": profile.clusters is not None})
-    for result in Series(analyser, settings, Sample({"W": 1, "O": 3}))([rings, rings]):
-        if result.status != "ok":
-            raise InputError(result.reason)
+    warm_up(analyser, profile.analysis())
     return ", ".join(f"{kind} {digest[:12]}" for kind, digest in found.items())
 
 
 def _rings(path: Path, calibrant: str, own: DetectorFiles, kept: bool) -> str:
     assert own.poni
-    frame, dark = files.read_frame(path), files.read_dark(own.dark) if own.dark else None
+    frame = files.read_frame(path)
+    dark = files.read_dark(own.dark) if own.dark else None
     mask = (files.read_mask(own.mask) != 0) != kept if own.mask else None
     found = reduction.check_calibration(
         frame, reduction.load_geometry(own.poni), calibrant, mask, dark

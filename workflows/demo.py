@@ -69,7 +69,8 @@ class Demo:
     def __init__(self, folder: Path, analysis: LiveAnalysis) -> None:
         from ._engine import command_engine
 
-        self.folder, self.analysis = folder, analysis
+        self.folder = folder
+        self.analysis = analysis
         self.pause = 0.0
         """Seconds to wait after each frame, for those who watch."""
         self._engine = command_engine()

@@ -11,7 +11,7 @@ from typing import Any
 
 import event_model
 
-from ...analysis import Analyser, InputError, describe
+from ...analysis import Analyser, InputError, describe, warm_up
 from ...storage import Document, Fetch, Guards, Journal, JournalEntry, Record
 from ..inputs import Darks, FrameFiles, InForce, RawArchive, RunSource, Setups
 from ._earlier import EarlierRuns
@@ -82,10 +82,16 @@ class Router:
         self._journal = journal
         self._outlet = outlet
         self._reducer = reducer
+        self._analyser = analyser
         self._early = EarlyDocuments()
         self._gaps = Gaps(archive, self.runs, journal, outlet) if archive else None
         with suppress(Exception):  # A bundle that cannot be loaded is reported with each frame.
             analyser.bundles(in_force.profile.analysis())
+
+    def warm_up(self) -> None:
+        """Compile or load the steps' kernels. A step that fails will say so with each frame."""
+        with suppress(InputError):
+            warm_up(self._analyser, self.runs.in_force.profile.analysis())
 
     def close(self) -> None:
         self._reducer.close()
@@ -162,7 +168,7 @@ class Router:
     def _document(self, entry: JournalEntry, name: str, doc: Any) -> None:
         if name in _PARENTS and not isinstance(doc["uid"], str):
             raise InputError("its uid is no text")
-        run, lacking = (self.runs.begin(doc), "") if name == "start" else self._owner(name, doc)
+        run, lacking = self._owner(name, doc)
         if run and name == "start":
             run.followed = False
             run.positions.append(entry.position)
@@ -182,6 +188,8 @@ class Router:
 
     def _owner(self, name: str, doc: Any) -> tuple[OpenRun | None, str]:
         """The run that a document belongs to, or else the uid of the document that it lacks."""
+        if name == "start":
+            return self.runs.begin(doc), ""
         if uid := doc.get("run_start"):
             return self.runs.by_uid.get(uid), "" if name == "stop" else uid
         runs = reversed(self.runs.by_uid.values())

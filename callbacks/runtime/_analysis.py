@@ -16,6 +16,8 @@ from ._intake import Intake
 from ._profile import CurrentProfile
 from ._upload import Upload
 
+_IDLE_BEFORE_WARM_UP = 3.0  # seconds; a script that scans at once gains nothing from it
+
 
 class Analysis:
     """Drives the router, and is its outlet. Other threads only wake it, and read its progress."""
@@ -52,6 +54,7 @@ class Analysis:
             writing_until=self._intake.writing_until,
             closing=self._health.closing,
         )
+        cold = True
         try:
             while not self._health.closing.is_set():
                 self.wake.clear()
@@ -67,7 +70,11 @@ class Analysis:
                 self.open_runs = list(router.runs.by_uid)
                 self.busy = router.unfinished
                 notify()
-                self.wake.wait(0.5 if router.watching else None)
+                if router.watching or self._health.frames or not cold:
+                    self.wake.wait(0.5 if router.watching else None)
+                elif not self.wake.wait(_IDLE_BEFORE_WARM_UP):
+                    cold = False
+                    router.warm_up()
         finally:
             router.close()
 

@@ -35,6 +35,8 @@ class Progress:
     """What is holding things up now."""
     set_aside: tuple[str, ...] = ()
     """What could not be handled and holds nothing up: the last hundred, each with its cause."""
+    refused: tuple[str, ...] = ()
+    """Those of them that are results which Tiled will not get."""
 
 
 class Health:
@@ -46,6 +48,7 @@ class Health:
         self.lag = 0.0
         self.problems: dict[str, str] = {}
         self.left_out: deque[str] = deque(maxlen=100)
+        self.refused: deque[str] = deque(maxlen=100)
         self.closing = threading.Event()
         self._recent: deque[tuple[float, int]] = deque(maxlen=512)
 
@@ -60,19 +63,25 @@ class Health:
         recent = [pair for pair in list(self._recent) if pair[0] > now - _RATE_WINDOW]
         return (self.frames - recent[0][1]) / max(now - recent[0][0], 1e-3) if recent else 0.0
 
-    def report(self, part: str, problem: str) -> None:
+    def report(self, part: str, problem: str, aside: str = "") -> None:
+        """`aside` is for the log alone."""
         if self.problems.get(part) != problem:
-            log.error("%s", problem)
+            log.error("%s%s", problem, aside)
         self.problems[part] = problem
 
     def clear(self, part: str) -> None:
         if self.problems.pop(part, None):
             log.warning("%s works again", part)
 
-    def set_aside(self, problem: str) -> None:
+    def set_aside(self, problem: str, aside: str = "") -> None:
         if problem not in list(self.left_out):
             self.left_out.append(problem)
-            log.error("%s", problem)
+            log.error("%s%s", problem, aside)
+
+    def refuse(self, problem: str, aside: str = "") -> None:
+        """Set aside results that Tiled will not get."""
+        self.refused.append(problem)
+        self.set_aside(problem, aside)
 
     def persist[T](self, part: str, write: Callable[[], T]) -> T:
         """Write to the journal, waiting out a full or missing disk."""

@@ -91,6 +91,7 @@ class Threads:
             unstored=sum(journal.unstored().values()) if journal else 0,
             problems=tuple(dict.fromkeys(list(health.problems.values()))),
             set_aside=tuple(health.left_out),
+            refused=tuple(health.refused),
         )
 
     def drain(self, timeout: float | None = None) -> None:

@@ -64,8 +64,7 @@ class Upload:
             except Exception as error:
                 if closing.is_set():
                     return
-                cause = self._store.explain(error)
-                self._health.report("Tiled", f"{cause}. Results wait in {journal.folder}")
+                self._report("Tiled", error)
                 self.rows_waiting.set()
                 notify()
                 closing.wait(pause := min(1.5 * pause, _LONGEST_PAUSE))
@@ -146,8 +145,11 @@ class Upload:
             return self._set_aside(uid, stream, f"{cause}, although it takes other runs")
         trouble.pause = min(1.5 * trouble.pause, _LONGEST_PAUSE)
         trouble.next_try = time.monotonic() + trouble.pause
-        problem = f"{self._store.explain(error)}. Results wait in {self._journal.folder}"
-        self._health.report(_part(uid), problem)
+        self._report(_part(uid), error)
+
+    def _report(self, part: str, error: Exception) -> None:
+        aside = f". Results wait in {self._journal.folder}"
+        self._health.report(part, self._store.explain(error), aside)
 
     def _missing(self, uid: str) -> None:
         if self._journal.note("run", f"stored {uid}") != self._store.location:
@@ -155,7 +157,7 @@ class Upload:
         self._journal.trim(uid, mark=None)
         self._troubles.pop(uid, None)
         self._health.problems.pop(_part(uid), None)
-        self._health.set_aside(
+        self._health.refuse(
             f"results run {uid[:8]} has been deleted from Tiled, so its later rows are dropped; "
             "reprocess its raw run to have them again"
         )
@@ -167,9 +169,9 @@ class Upload:
         self._health.problems.pop(_part(uid), None)
         self.rows_waiting.set()
         rows = f"the {stream} rows" if stream else "the rows"
-        self._health.set_aside(
-            f"{rows} of results run {uid[:8]} are not stored: {cause}. They stay in "
-            f"{self._journal.folder}, and the next start tries them again"
+        self._health.refuse(
+            f"{rows} of results run {uid[:8]} are not stored: {cause}",
+            f". They stay in {self._journal.folder}, and the next start tries them again",
         )
 
 

@@ -48,14 +48,16 @@ class KafkaReceiver:
             "fetch.wait.max.ms": 50,
         }
         self._consumer = _connect(kafka.Consumer, settings, defaults)
-        self._assigned = self._unacknowledged = False
+        self._assigned = False
+        self._unacknowledged = False
 
     def wait_until_connected(self, timeout: float) -> None:
         _reach(self._consumer, self._settings, timeout)
 
     def begin(self, timeout: float) -> None:
         """Take every partition. Joining the group would wait for a killed listener to time out."""
-        consumer, name = self._consumer, self._settings.topic
+        consumer = self._consumer
+        name = self._settings.topic
         self.wait_until_connected(timeout)
         numbers = consumer.list_topics(name, timeout).topics[name].partitions
         places = consumer.committed([kafka.TopicPartition(name, n) for n in numbers], timeout)

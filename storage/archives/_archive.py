@@ -25,7 +25,9 @@ class Archive:
 
     def __init__(self, name: str, catalogue: Any, read: Callable[[Any], Documents]) -> None:
         """`catalogue` is a Tiled client or adapter, and `read` reads one of its entries."""
-        self.name, self._catalogue, self._read = name, catalogue, read
+        self.name = name
+        self._catalogue = catalogue
+        self._read = read
 
     @classmethod
     def of(cls, name: str, runs: Iterable[ArchivedRun]) -> Archive:
@@ -85,7 +87,8 @@ class Archive:
 
     def _latest(self, count: int) -> list[ArchivedRun]:
         """At least the last `count` raw runs, without listing all that a facility has."""
-        entries, size = self._catalogue.values(), 2 * count + 20
+        entries = self._catalogue.values()
+        size = 2 * count + 20
         while len(runs := self._raw(entries.tail(size))) < count and size < len(self._catalogue):
             size *= 4
         return runs

@@ -151,7 +151,9 @@ def _frames(
     if darks:
         yield "descriptor", dark.descriptor_doc
     # A frame takes the last dark before it or, failing that, the first after it.
-    waiting, following, unlit = darks[:1], iter(order), set(darks)
+    waiting = darks[:1]
+    following = iter(order)
+    unlit = set(darks)
     for (path, readings), time in zip(items, _times(items), strict=True):
         waiting += filter(unlit.__contains__, itertools.takewhile(path.__ne__, following))
         if waiting:

@@ -10,6 +10,7 @@ from phasewatch.agents import (
     Above,
     Appears,
     Below,
+    NoVerdict,
     ReachesSize,
     ReactionComplete,
     Vanishes,
@@ -103,6 +104,15 @@ def test_crystallites_reach_a_size(share, size, met):
 def test_a_missing_value_is_neither_above_nor_below():
     assert Below("rwp", 0.1)(frame()) and not Above("rwp", 0.1)(frame())
     assert not Below("rwp", 0.1)(Result()) and not Above("rwp", 0.1)(Result())
+
+
+def test_only_an_error_that_cost_the_number_makes_a_frame_bad():
+    no_pdf = Result(errors={"pdf": "no composition"}, user_columns={"peak": (Column("peak_at"),)})
+    assert not Above("peak_at", 1)(replace(no_pdf, outputs={"peak": None}))
+    with pytest.raises(NoVerdict, match="no composition"):
+        Above("peak_at", 1)(no_pdf)
+    with pytest.raises(NoVerdict, match=r"^peak: broken$"):
+        Above("peak_at", 1)(replace(no_pdf, errors={**no_pdf.errors, "peak": "broken"}))
 
 
 @pytest.mark.parametrize(

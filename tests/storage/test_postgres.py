@@ -76,6 +76,7 @@ def test_a_refused_stream_holds_nothing_up_and_is_tried_at_the_next_start(start,
         until(lambda: analysis.progress().problems or analysis.progress().set_aside)
         assert frames_of(analysis, patterns(analysis, 3)).frame.size == 3
         (problem,) = analysis.progress().set_aside
+        assert analysis.progress().refused == (problem,)
         assert "primary rows" in problem and f"HTTP {status}" in problem
         (results,) = results_of(analysis.client, refused.uid)
         assert results.stop and list(results) == ["settings"]
