@@ -60,7 +60,8 @@ class Trial:
         }.items():
             lists = [[name for name in ranked if name in names][:5] for ranked in answers]
             scores[f"{whose} alone"] = _score([five[0] for five in lists], right)
-            scores[f"{whose} and the fit"] = _score(map(self._best_fit, pdfs, lists), right)
+            fitted = map(self._best_fit, pdfs, lists, strict=True)
+            scores[f"{whose} and the fit"] = _score(fitted, right)
         return scores
 
     def _cases(self, simulate, truths, twins):
