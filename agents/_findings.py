@@ -60,7 +60,7 @@ class Part(NamedTuple):
 
 
 class NoVerdict(Exception):
-    """A result lacks what a condition judges, so the frame counts as a bad one."""
+    """Raised by a condition if a result lacks what it judges. The frame counts as a bad one."""
 
 
 def parts_of(result: Result) -> list[Part]:

@@ -21,7 +21,7 @@ HEAD = """# Python API
 DOCS = Path(__file__).parent
 # What the manual's examples get back, or name only in their text.
 ALSO = {
-    "agents": "Below Ending ReactionComplete",
+    "agents": "Below Ending NoVerdict ReactionComplete",
     "analysis": "Column InputError Integrator PDF Pattern Result Step",
     "analysis.changes": "Change",
     "analysis.clusters": "Candidate ClusterResult Component",

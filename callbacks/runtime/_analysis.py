@@ -16,7 +16,7 @@ from ._intake import Intake
 from ._profile import CurrentProfile
 from ._upload import Upload
 
-_IDLE_BEFORE_WARM_UP = 3.0  # seconds; a script that scans at once gains nothing from it
+_IDLE_BEFORE_WARM_UP = 10.0  # seconds; a script that scans at once gains nothing from it
 
 
 class Analysis:

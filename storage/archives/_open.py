@@ -59,7 +59,9 @@ def open_archive(
             raise InputError(
                 f"{text} is not a file, a folder with files or a catalogue; check its spelling"
             )
-        yield Archive(text, from_profile(text), tiled_documents)
+        client = from_profile(text)
+        with closing(client.context):
+            yield Archive(text, client, tiled_documents)
 
 
 def _container(client: Any, address: str) -> Any:

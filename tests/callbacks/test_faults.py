@@ -186,6 +186,7 @@ def test_a_full_disk_holds_documents_until_there_is_room(plain, caplog):
     assert "when the disk has room" in caplog.text and not analysis.progress().problems
 
 
+@pytest.mark.slow
 def test_a_script_that_just_ends_has_its_results_stored(tiled_url, tmp_path, plain):
     np.save(tmp_path / "frame.npy", frame(100))
     script = f"""

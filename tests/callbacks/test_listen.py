@@ -1,5 +1,6 @@
 """`phasewatch listen`, as a process on real transports."""
 
+import os
 import pickle
 import subprocess
 import time
@@ -10,12 +11,16 @@ from bluesky_tiled_plugins import TiledWriter
 from phasewatch.analysis import InputError
 from phasewatch.callbacks import open_receiver
 from phasewatch.profiles import load_profile
-from phasewatch.storage import pack, results_of
-from tiled.client import from_uri
+from phasewatch.storage import open_store, pack, results_of
 
 from tests.callbacks.runs import CALIBRATION, Run, frame, rows, scan, send, stored
 from tests.callbacks.services import BIN, FacilityTiled, ZmqProxy, listener, until
 from tests.simulators.recordings import record
+
+
+@pytest.fixture
+def client(embedded_store):
+    return embedded_store.client
 
 
 def finished(client, uid):
@@ -32,7 +37,7 @@ def zmq_receiver(**settings):
     return open_receiver(load_profile("spread", listen={"zmq": settings}))
 
 
-def test_0mq_in_and_out_with_a_new_profile_and_a_clean_stop(tmp_path, tiled_url):
+def test_0mq_in_and_out_with_a_new_profile_and_a_clean_stop(tmp_path, tiled_url, client):
     with ZmqProxy(tmp_path) as proxy:
         tables = (
             f'[listen.zmq]\naddress = "{proxy.output}"\nprefix = "raw"\n'
@@ -46,7 +51,7 @@ def test_0mq_in_and_out_with_a_new_profile_and_a_clean_stop(tmp_path, tiled_url)
                 lambda: pickler("stop", {}) or "serializer=phasewatch.storage.pack" in service.log
             )
             run = scan(publisher, [100, 200])
-            assert list(finished(from_uri(tiled_url), run.uid).level) == [100, 200]
+            assert list(finished(client, run.uid).level) == [100, 200]
             published = list(iter(lambda: results.receive(0.5), None))
             assert published[0][1]["raw_uid"] == run.uid and published[-1][0] == "stop"
 
@@ -54,7 +59,7 @@ def test_0mq_in_and_out_with_a_new_profile_and_a_clean_stop(tmp_path, tiled_url)
                 profile.write("[integration]\nbins = 21\n")
             service.wait_for("the profile has changed")
             run = scan(publisher, [300])
-            finished(client := from_uri(tiled_url), run.uid)
+            finished(client, run.uid)
             assert results_of(client, run.uid)[0]["primary"]["q"].shape == (1, 21)
             service.process.terminate()
             assert service.process.wait(60) == 0 and "Traceback" not in service.log
@@ -97,13 +102,13 @@ def kafka():
     return f"{broker.host}:{broker.port}", publish
 
 
-def test_kafka_resumes_after_a_kill_and_publishes(tmp_path, tiled_url, kafka):
+@pytest.mark.slow
+def test_kafka_resumes_after_a_kill_and_publishes(tmp_path, tiled_url, client, kafka):
     servers, publish = kafka
     tables = (
         f'[listen.kafka]\nservers = "{servers}"\ntopic = "raw"\n'
         f'[publish.kafka]\nservers = "{servers}"\ntopic = "an"\n'
     )
-    client = from_uri(tiled_url)
     results = open_receiver(
         load_profile("spread", listen={"kafka": {"servers": servers, "topic": "an"}})
     )
@@ -119,30 +124,32 @@ def test_kafka_resumes_after_a_kill_and_publishes(tmp_path, tiled_url, kafka):
 
 
 @pytest.fixture(scope="module")
-def raw_server(tmp_path_factory, tiled_url):
-    import os
-
+def raw(tmp_path_factory, tiled_url):
     base = tmp_path_factory.getbasetemp()
-    with FacilityTiled(
-        tmp_path_factory.mktemp("raw"), os.environ["TILED_API_KEY"], [base]
-    ) as server:
-        yield server.url
+    folder = tmp_path_factory.mktemp("raw")
+    with (
+        FacilityTiled(folder, os.environ["TILED_API_KEY"], [base]) as server,
+        open_store(server.url) as client,
+    ):
+        yield client
 
 
-def test_a_tiled_subscription_feeds_the_listener(tmp_path, tiled_url, raw_server):
+@pytest.mark.slow
+def test_a_tiled_subscription_feeds_the_listener(tmp_path, tiled_url, client, raw):
     docs = record("tiff", tmp_path, 64, calibration_md=CALIBRATION)
-    with listener(tmp_path, tiled_url, f'[raw]\nurl = "{raw_server}"\n') as service:
-        send(TiledWriter(from_uri(raw_server), batch_size=1), docs)
-        table = finished(from_uri(tiled_url), docs[0][1]["uid"])
+    with listener(tmp_path, tiled_url, f'[raw]\nurl = "{raw.uri}"\n') as service:
+        send(TiledWriter(raw, batch_size=1), docs)
+        table = finished(client, docs[0][1]["uid"])
         assert list(table.temperature) == [300, 400, 500, 600] and set(table.status) == {"ok"}
         assert "ERROR" not in service.log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["start", "descriptor", "resource", "datum", "event", "stop"])
-def test_lost_documents_are_filled_from_the_raw_run(plain, tmp_path, raw_server, lost):
+def test_lost_documents_are_filled_from_the_raw_run(plain, tmp_path, raw, lost):
     docs = record("tiff", tmp_path, 64, calibration_md=CALIBRATION)
-    send(TiledWriter(from_uri(raw_server)), docs)
-    analysis = plain(raw={"url": raw_server})
+    send(TiledWriter(raw), docs)
+    analysis = plain(raw={"url": raw.uri})
     places = [i for i, (name, _) in enumerate(docs) if name == lost]
     send(analysis, [doc for i, doc in enumerate(docs) if i != places[len(places) // 2]])
     table = finished(analysis.client, docs[0][1]["uid"])
@@ -150,11 +157,12 @@ def test_lost_documents_are_filled_from_the_raw_run(plain, tmp_path, raw_server,
     assert table.level.between(90, 110).all()
 
 
-def test_dark_and_background_runs_from_before_our_time(plain, raw_server):
-    writer, beamtime = TiledWriter(from_uri(raw_server)), str(time.time())
+@pytest.mark.slow
+def test_dark_and_background_runs_from_before_our_time(plain, raw):
+    writer, beamtime = TiledWriter(raw), str(time.time())
     dark = Run(writer, dark_frame=True).event(pe1_image=0 * frame() + 50).stop()
     about = {"sc_dk_field_uid": dark.uid, "bt_uid": beamtime}
     Run(writer, sample_name="empty", **about).event(pe1_image=frame(100, 50)).stop()
-    analysis = plain(raw={"url": raw_server})
+    analysis = plain(raw={"url": raw.uri})
     run = Run(analysis, bkgd_sample_name="empty", **about).event(pe1_image=frame(400, 50)).stop()
     assert list(stored(analysis, run).level) == [300]

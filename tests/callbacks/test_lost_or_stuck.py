@@ -8,7 +8,8 @@ import threading
 import numpy as np
 import pytest
 import tifffile
-from phasewatch.callbacks.runtime import _intake
+from phasewatch.analysis.reduction import BackgroundStep
+from phasewatch.callbacks.runtime import _analysis, _intake
 from phasewatch.storage import Journal, results_of
 
 from tests.callbacks.runs import CALIBRATION, Run, frame, scan, send, stored
@@ -141,3 +142,20 @@ def test_an_edit_to_the_profiles_file_applies_and_a_bad_one_does_not(tmp_path, l
         run.file(tmp_path / "a.tif")
         sizes.append(analysis.last_result().result(60).pattern.q.size)
     assert sizes == [300] * 3 and caplog.text.count("the edited profile is not used") == 2
+
+
+def test_an_idle_analysis_warms_its_steps_up_and_makes_no_result_of_that(offline, monkeypatch):
+    sizes = []
+
+    def note(self, results):
+        sizes.extend(result.pattern.q.size for result in results)
+        return results
+
+    monkeypatch.setattr(_analysis, "_IDLE_BEFORE_WARM_UP", 0.01)
+    monkeypatch.setattr(BackgroundStep, "run", note)
+    analysis = offline()
+    until(lambda: sizes)
+    Run(analysis).event(pe1_image=frame())
+    result = analysis.last_result().result(60)
+    assert (result.frame, result.status, analysis.progress().frames) == (0, "ok", 1)
+    assert sizes == [2000, 2000, result.pattern.q.size]

@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import bluesky.plan_stubs as bps
@@ -17,7 +18,7 @@ from bluesky.callbacks.zmq import Publisher
 from bluesky.utils import RunEngineInterrupted
 from bluesky_tiled_plugins import TiledWriter
 from phasewatch import simulators as sim
-from phasewatch.storage import pack, results_of
+from phasewatch.storage import open_store, pack, results_of
 from tiled.client import from_uri
 
 from tests.callbacks.runs import CALIBRATION, Run, frame, rows, scan, stored
@@ -99,8 +100,7 @@ def test_the_embedded_server_is_started_again_if_it_dies(plain, tmp_path):
 
 
 def test_the_listener_killed_and_restarted(server, tmp_path):
-    client = from_uri(server.url)
-    with ZmqProxy(tmp_path) as proxy:
+    with open_store(server.url) as client, ZmqProxy(tmp_path) as proxy:
         publisher = Publisher(proxy.input, serializer=pack)
         tables = f'[listen.zmq]\naddress = "{proxy.output}"\n[raw]\nurl = "{server.url}"\n'
         with listener(tmp_path, server.url, tables) as service:
@@ -157,7 +157,9 @@ def test_a_revoked_key(plain, server, tmp_path, caplog):
     run.event(pe1_image=frame(200)).stop()
     until(lambda: "refused the key" in caplog.text)
     assert os.environ["TILED_API_KEY"] not in caplog.text
-    assert list(rows(from_uri(server.url, api_key="another"), run.uid).level) == [100]
+    client = from_uri(server.url, api_key="another")
+    with closing(client.context):
+        assert list(rows(client, run.uid).level) == [100]
     server.kill()
     server.environment = old
     server.start()
