@@ -79,7 +79,8 @@ class PhaseFinder:
     def catalogue(self, pattern: Pattern, data: Measured) -> Catalogue:
         """The library as this pattern's instrument sees it."""
         # Rounded outwards, so that patterns of nearly the same range share one.
-        q_range = (float(np.floor(data.q[0] * 5) / 5), float(np.ceil(data.q[-1] * 5) / 5))
+        q = pattern.q[data.used]
+        q_range = (float(np.floor(q[0] * 5) / 5), float(np.ceil(q[-1] * 5) / 5))
         optics = Optics.of(pattern, self.settings.absorption, self.settings.film)
         return self._catalogue(optics, q_range)
 

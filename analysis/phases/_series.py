@@ -36,6 +36,7 @@ class _LastSearch:
     evidence: list[Evidence]
     rivalries: dict[Phase, Rivalry]
     refused: dict[Phase, float]
+    deep_look: Baseline | None
     misses: list[Miss]
     age: int = 0
 
@@ -105,24 +106,30 @@ class PhaseSeries:
         expected = self._expectation(pattern, catalogue, continued)
         search = Search(catalogue, expected, self._finder.shortlist)
 
-        if fit is None or last is None or not continued or last.baseline.has_bent(fit):
-            fit = search.run(Fit.blank(data, instrument_priors(catalogue.optics, data.width)))
-        else:
-            holding = {p: r for p, r in last.rivalries.items() if p in fit.phases and r.holds(fit)}
-            contested = (last.rivalries.keys() & fit.phases) - holding.keys()
+        bent = last.baseline.bent(fit) if last and fit and continued else set()
+        if last and fit and continued:
+            unbent = {p: r for p, r in last.rivalries.items() if p in fit.phases and p not in bent}
+            lapsed = {p: r for p, r in unbent.items() if not r.holds(fit)}
             due = last.age >= T.look_every
-            if not (due or contested or last.baseline.has_changed(fit)):
+            if not (due or bent or lapsed or last.baseline.has_changed(fit)):
                 return fit, last
             if not due:
-                search.refused, search.rivalries = last.refused, holding
+                search.rivalries = {p: r for p, r in unbent.items() if p not in lapsed}
+                search.lapsed, search.deep_look = lapsed, last.deep_look
+                search.refused = {} if bent else last.refused
             search.candidates.likely.update(*(each.rivals for each in last.rivalries.values()))
+        if fit and continued and not bent:
             fit = search.run(fit.reweighted())
+        else:
+            # A phase that has grown over another would keep its peaks, so all start afresh.
+            fit = search.run(Fit.blank(data, instrument_priors(catalogue.optics, data.width)))
         return fit, _LastSearch(
             catalogue=catalogue,
             baseline=Baseline.of(fit),
             evidence=search.evidence(fit),
             rivalries=search.rivalries,
             refused=search.refused,
+            deep_look=search.deep_look,
             misses=list(search.misses.values()),
         )
 

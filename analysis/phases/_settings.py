@@ -32,7 +32,7 @@ class CellRange(Settings):
 class PhaseSettings(Settings):
     """Which phases to look for, and what is known of the sample and the instrument."""
 
-    model: str = "common-powders"
+    model: str = "inorganic"
     """A shipped library's name, a folder of CIFs, or one that `library build` or `train` made."""
     elements: tuple[str, ...] | None = None
     """The sample's elements. Only phases made of them, O, H, C and N are offered."""

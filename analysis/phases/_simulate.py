@@ -18,7 +18,7 @@ def simulate_pattern(
     q: np.ndarray,
     weights: Mapping[str, float],
     *,
-    model: str = "common-powders",
+    model: str = "inorganic",
     wavelength: float | None = None,
     fwhm: float = 0.03,
     strain: float | Mapping[str, float] = 0.0,

@@ -86,8 +86,7 @@ class Thresholds:
     polymorph_weight: float = 0.3
     """The odds of a compound's likeliest form, once a series has shown any form of it. Judged."""
     per_element: float = 1.5
-    """Log odds between look-alikes, for each element fewer that the sample must hold, or each
-    more of those that it is said to hold. Judged."""
+    """Log odds between look-alikes, for each more of the sample's stated elements. Judged."""
     relatives: float = 0.03
     """How many compounds like a phase, in structure and within 5% in cell, a library of eight
     elements lacks. It grows with the square of the elements. Judged."""
@@ -98,6 +97,10 @@ class Thresholds:
     """The least such number, for each listed compound that fits as well. Decoys."""
     superstructure: float = 1.0
     """The odds of a relative with more lines than a phase has, against one with the same."""
+    faulty_file: float = 0.02
+    """The odds that a true phase has lines which its measured structure lacks. Judged."""
+    faulty_computed: float = 0.4
+    """The same for a computed one, which stands in for any disorder or modulation. Judged."""
     complete: float = 0.2
     """What multiplies the odds of an unknown phase, if no peak is left that needs one, and the
     series has shown none in its last `look_every` frames. Judged."""

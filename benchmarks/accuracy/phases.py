@@ -1,42 +1,21 @@
-"""Phase identification on measured mixtures, and on frames from an independent simulator.
+"""Phase identification on measured mixtures and minerals, and on independently simulated frames.
 
-Run as `python -m benchmarks.accuracy.phases`. It needs ../shared/data and the benchmarks extra.
+    python -m benchmarks.accuracy.phases [LIBRARY]
+
+LIBRARY is `inorganic` extended by the known compounds. It needs ../shared/data and the benchmarks
+extra.
 """
 
-import csv
-import json
-import shutil
-import tempfile
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+import sys
 
 import numpy as np
 from phasewatch.analysis.phases import PhaseFinder, PhaseSettings
-from phasewatch.storage.files import read_pattern
+from phasewatch.analysis.phases.crystal import parse_formula
 
+from .phases_data import DATA, SETS, measured
 from .phases_frames import hot_mixtures
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 CIFS = DATA / "structures" / "common-powders"
-SETS = ("dara-weighed", "iucr-qarr", "autoxrd")
-
-
-@dataclass
-class Mixture:
-    pattern: object
-    truth: dict
-    """Weight fractions, or None, by formula."""
-
-
-def measured(name):
-    folder = DATA / "mixtures" / name
-    with open(folder / "labels.csv") as labels:
-        for row in csv.DictReader(labels):
-            phases = row["phases"].split(";")
-            weights = [float(w) for w in row["weight_fractions"].split(";") if w]
-            truth = dict(zip(phases, weights or [None] * len(phases), strict=True))
-            yield Mixture(read_pattern(folder / row["file"], "2th_deg", "Cu"), truth)
 
 
 def summary(truths, results, key="formula"):
@@ -47,11 +26,9 @@ def summary(truths, results, key="formula"):
         for phase in result.phases:
             found[getattr(phase, key)] = found.get(getattr(phase, key), 0) + phase.weight_fraction
         exact += found.keys() == truth.keys()
-        hits, named, wanted = (
-            hits + len(found.keys() & truth),
-            named + len(found),
-            wanted + len(truth),
-        )
+        hits += len(found.keys() & truth)
+        named += len(found)
+        wanted += len(truth)
         if len(truth) > 1:
             errors += [100 * abs(found.get(p, 0) - w) for p, w in truth.items() if w is not None]
     text = f"exact set {exact}/{len(truths)}, F1 {2 * hits / (named + wanted):.3f}"
@@ -60,36 +37,57 @@ def summary(truths, results, key="formula"):
     return f"{text}, unknown phase in {sum(result.unknown_phase for result in results)}"
 
 
-@cache
-def finder_without(formula):
-    """The library less every phase of one formula, as a folder of CIFs."""
-    with tempfile.TemporaryDirectory() as folder:
-        for structure, *_ in PhaseFinder().library.classes:
-            if structure.formula != formula:
-                shutil.copy(CIFS / f"{structure.name}.cif", folder)
-        return PhaseFinder(PhaseSettings(model=folder))
+def same_compound(a, b):
+    """Whether two formulae agree to 3 at.% in each element but hydrogen, which files often lack."""
+    shares = []
+    for formula in (a, b):
+        amounts = {e: n for e, n in parse_formula(formula).items() if e != "H"}
+        shares.append({e: n / sum(amounts.values()) for e, n in amounts.items()})
+    first, second = shares
+    return first.keys() == second.keys() and all(abs(first[e] - second[e]) < 0.03 for e in first)
 
 
-def main():
-    finder, plain = PhaseFinder(), PhaseFinder(PhaseSettings(model=str(CIFS)))
-    for name in SETS:
-        mixtures = list(measured(name))
-        truths, results = [m.truth for m in mixtures], [finder(m.pattern) for m in mixtures]
-        print(f"{name}: {summary(truths, results)}")
-        print(f"  without the network: {summary(truths, [plain(m.pattern) for m in mixtures])}")
-        flags = []
-        for mixture, result in zip(mixtures, results, strict=True):
-            if len(truth := mixture.truth) > 1:
-                weighed = None not in truth.values()
-                largest = max(truth, key=truth.get) if weighed else result.phases[0].formula
-                flags.append(finder_without(largest)(mixture.pattern).unknown_phase)
-        print(f"  main phase taken out of the library: unknown phase in {sum(flags)}/{len(flags)}")
+def rank_of(mineral, result):
+    """The truth's place in the main phase's list, from 1. 0 if it is not there; None, no list."""
+    if not result.phases:
+        return None
+    [truth], main = mineral.truth, result.phases[0]
+    hits = [same_compound(truth, each.formula) for each in (main, *main.alternatives)]
+    return hits.index(True) + 1 if any(hits) else 0
 
+
+def mineral_summary(minerals, results):
+    ranks = [*map(rank_of, minerals, results)]
+    five = sum(rank in range(1, 6) for rank in ranks)
+    return (
+        f"first {ranks.count(1)}/{len(ranks)}, among five {five}, "
+        f"wrong list {ranks.count(0)}, no name {ranks.count(None)}"
+    )
+
+
+def score(model, given):
+    finder = PhaseFinder(PhaseSettings(model=model))
+    print(f"{model}, {'elements given' if given else 'no elements'}")
+    for name in (*SETS, "rruff-minerals"):
+        samples = list(measured(name))
+        results = [finder(each.pattern, each.elements if given else None) for each in samples]
+        if name in SETS:
+            print(f"  {name}: {summary([each.truth for each in samples], results)}")
+        else:
+            print(f"  {name}: {mineral_summary(samples, results)}")
+
+
+def main(library=None):
+    score("common-powders", given=False)
+    for model in filter(None, ("inorganic", library)):
+        score(model, given=False)
+        score(model, given=True)
     patterns, truths = zip(*hot_mixtures(sorted(CIFS.glob("*.cif")), 300), strict=True)
     truths = [{path.stem: weight for path, weight in truth.items()} for truth in truths]
-    print(f"hot frames: {summary(truths, [finder(p) for p in patterns], 'name')}")
-    print("the network alone, simulated:", json.dumps(finder.library.manifest["scores"]))
+    for model in ("common-powders", "inorganic"):
+        finder = PhaseFinder(PhaseSettings(model=model))
+        print(f"hot frames, {model}: {summary(truths, [*map(finder, patterns)], 'name')}")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

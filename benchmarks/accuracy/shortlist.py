@@ -22,7 +22,7 @@ from phasewatch.storage.files import read_pattern
 from phasewatch.training.phases import learnt_phases, simulate_mixtures
 from scipy.ndimage import maximum_filter1d
 
-from .phases import DATA, SETS, measured
+from .phases_data import DATA, SETS, measured
 
 RANKS = (1, 5, 30, 100, 600)
 

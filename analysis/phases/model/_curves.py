@@ -1,100 +1,113 @@
 """Small kernels that describe a measured curve: bins, baseline, noise and peak width."""
 
+from statistics import median
+
 import numpy as np
 from numba import njit
 
-# Each takes microseconds, less than it would take to get the GIL back.
+# Each takes microseconds, less than it would take to get the GIL back. They hold only loops,
+# since numba takes seconds to compile numpy's sorting, interpolation and algebra.
 _kernel = njit(cache=True, error_model="numpy")
 
 
-@_kernel
 def rebin(q: np.ndarray, y: np.ndarray, variance: np.ndarray, step: float) -> np.ndarray:
     """Means of runs of neighbours, as rows of Q, y and variance. Runs lengthen gently with Q."""
-    out = np.empty((3, len(q)))
-    count = start = 0
+    starts = np.flatnonzero(_run_starts(q, step))
+    counts = np.diff(starts, append=len(q))
+    return np.add.reduceat([q, y, variance], starts, axis=1) / [counts, counts, counts**2]
+
+
+@_kernel
+def _run_starts(q: np.ndarray, step: float) -> np.ndarray:
+    starts = np.zeros(len(q))
+    start = 0
     while start < len(q):
+        starts[start] = 1
         stop = start + 1
         reach = step * (0.75 + q[start] / 10)
         while stop < len(q) and (q[stop] - q[start]) * (1 + 0.6 / (stop - start)) < reach:
             stop += 1
-        a = b = c = 0.0
-        for i in range(start, stop):
-            a, b, c = a + q[i], b + y[i], c + variance[i]
-        n = stop - start
-        out[0, count], out[1, count], out[2, count] = a / n, b / n, c / n**2
-        count, start = count + 1, stop
-    return out[:, :count].copy()
+        start = stop
+    return starts
 
 
 @_kernel
 def baseline(q: np.ndarray, y: np.ndarray, reach: float) -> np.ndarray:
     """The curve with peaks narrower than about `reach` clipped away (SNIP, on coarse bins)."""
     step = reach / 10
-    count = int((q[-1] - q[0]) / step) + 1
-    sums = np.zeros((3, count))
+    x, level, before = np.zeros(len(q)), np.zeros(len(q)), np.zeros(len(q))
+    count = members = 0
     for i in range(len(q)):
-        at = int((q[i] - q[0]) / step)
-        sums[0, at] += 1
-        sums[1, at] += q[i]
-        sums[2, at] += y[i]
-    filled = np.flatnonzero(sums[0])
-    x, level = sums[1][filled] / sums[0][filled], sums[2][filled] / sums[0][filled]
+        members += 1
+        x[count] += (q[i] - x[count]) / members
+        level[count] += (y[i] - level[count]) / members
+        if i + 1 == len(q) or int((q[i + 1] - q[0]) / step) > int((q[i] - q[0]) / step):
+            count, members = count + 1, 0
     for distance in (10, 8, 6, 5, 4, 3, 2, 1):
-        before = level.copy()
-        for i in range(1, len(x) - 1):
-            low, high = max(i - distance, 0), min(i + distance, len(x) - 1)
+        for i in range(count):
+            before[i] = level[i]
+        for i in range(1, count - 1):
+            low, high = max(i - distance, 0), min(i + distance, count - 1)
             along = (x[i] - x[low]) / (x[high] - x[low])
             level[i] = min(before[i], before[low] + along * (before[high] - before[low]))
-    return np.interp(q, x, level)
+    curve, low = np.zeros(len(q)), 0
+    for i in range(len(q)):
+        while low < count - 2 and x[low + 1] < q[i]:
+            low += 1
+        along = min(max((q[i] - x[low]) / (x[low + 1] - x[low]), 0.0), 1.0) if count > 1 else 0.0
+        curve[i] = level[low] + along * (level[min(low + 1, count - 1)] - level[low])
+    return curve
 
 
-@_kernel
 def noise_ratio(y: np.ndarray, variance: np.ndarray, signal: np.ndarray) -> np.ndarray:
     """The variance seen between the peaks over the variance supposed, along the curve."""
-    n = len(y) - 8
-    blocks = min(max(n // 120, 1), 12)
-    centres, ratios = np.empty(blocks), np.empty(blocks)
-    for block in range(blocks):
-        low, high = 4 + block * n // blocks, 4 + (block + 1) * n // blocks
-        # Fourth differences ignore slopes. Taking every other point undoes pixel splitting.
-        busy = np.empty(high - low)
-        for i in range(low, high):
-            busy[i - low] = signal[i - 4 : i + 5].sum()
-        quiet = np.median(busy)
-        total = count = 0.0
-        for i in range(low, high):
-            if busy[i - low] <= quiet:
-                d = y[i - 4] + y[i + 4] - 4 * (y[i - 2] + y[i + 2]) + 6 * y[i]
-                total += abs(d) / np.sqrt(70 * variance[i])
-                count += 1
-        centres[block], ratios[block] = (low + high) / 2, np.pi / 2 * (total / count) ** 2
+    # Fourth differences ignore slopes. Taking every other point undoes pixel splitting.
+    rough = y[:-8] + y[8:] - 4 * (y[2:-6] + y[6:-2]) + 6 * y[4:-4]
+    rough = abs(rough) / np.sqrt(70 * variance[4:-4])
+    busy = np.convolve(signal, np.ones(9), "valid")
+    blocks = min(max(len(rough) // 120, 1), 12)
+    size = len(rough) // blocks
+    rough, busy = (values[: blocks * size].reshape(blocks, size) for values in (rough, busy))
+    quiet = busy <= np.partition(busy, (size - 1) // 2, axis=1)[:, (size - 1) // 2, None]
+    ratios = np.pi / 2 * (np.sum(rough * quiet, axis=1) / quiet.sum(axis=1)) ** 2
+    centres = 4 + size * (np.arange(blocks) + 0.5)
     # A block crowded with peaks overstates the noise.
-    return np.interp(np.arange(len(y)), centres, np.minimum(ratios, 2 * np.median(ratios)))
+    return np.interp(np.arange(len(y)), centres, np.minimum(ratios, 2 * median(ratios.tolist())))
+
+
+def peak_width(q: np.ndarray, signal: np.ndarray) -> float:
+    """The full width at half maximum of the narrower among the tallest peaks."""
+    left, widths = signal.copy(), []
+    least = 0.12 * signal.max()
+    for _ in range(8):
+        top = left.argmax()
+        if left[top] <= least:
+            break
+        low, high, start, stop = half_heights(q, signal, top)
+        if np.isfinite(stop - start):
+            widths.append(stop - start)
+        left[max(2 * low - top, 0) : 2 * high - top + 1] = 0
+    return sorted(widths)[len(widths) // 3] if widths else 0.03
 
 
 @_kernel
-def peak_width(q: np.ndarray, signal: np.ndarray) -> float:
-    """The full width at half maximum of the narrower among the tallest peaks."""
-    left = signal.copy()
-    widths = []
-    tallest = left.max()
-    for _ in range(8):
-        top = int(np.argmax(left))
-        half = left[top] / 2
-        if half <= 0.06 * tallest:
-            break
-        low = high = top
-        while low > 0 and signal[low] > half:
-            low -= 1
-        while high < len(q) - 1 and signal[high] > half:
-            high += 1
-        if signal[low] <= half and signal[high] <= half:
-            rise = (half - signal[low]) / (signal[low + 1] - signal[low])
-            fall = (half - signal[high]) / (signal[high - 1] - signal[high])
-            start = q[low] + rise * (q[low + 1] - q[low])
-            widths.append(q[high] - fall * (q[high] - q[high - 1]) - start)
-        left[max(2 * low - top, 0) : 2 * high - top + 1] = 0
-    return sorted(widths)[len(widths) // 3] if widths else 0.03
+def half_heights(q: np.ndarray, y: np.ndarray, top: int) -> tuple[int, int, float, float]:
+    """The first point below half a peak's height on each side, and the two Q of that height.
+
+    A Q is infinite if the curve ends before it falls so far.
+    """
+    half = y[top] / 2
+    low = high = top
+    while low > 0 and y[low] > half:
+        low -= 1
+    while high < len(q) - 1 and y[high] > half:
+        high += 1
+    start, stop = -np.inf, np.inf
+    if y[low] <= half:
+        start = q[low] + (half - y[low]) / (y[low + 1] - y[low]) * (q[low + 1] - q[low])
+    if y[high] <= half:
+        stop = q[high] - (half - y[high]) / (y[high - 1] - y[high]) * (q[high] - q[high - 1])
+    return low, high, start, stop
 
 
 @_kernel
@@ -102,9 +115,9 @@ def smooth(y: np.ndarray, passes: int) -> np.ndarray:
     """Repeated averaging with weights 1, 2, 1."""
     out = y.copy()
     for _ in range(passes):
-        before = out.copy()
+        before = out[0]
         for i in range(1, len(y) - 1):
-            out[i] = 0.25 * (before[i - 1] + before[i + 1]) + 0.5 * before[i]
+            before, out[i] = out[i], 0.25 * (before + out[i + 1]) + 0.5 * out[i]
     return out
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from ..crystal._reflections import Reflections, superlattices
 from ..crystal._structure import Structure
@@ -55,24 +54,16 @@ class Peaks:
         return self.strained_cell(theta[k.EXPANSION : k.TEXTURE])
 
     def strained_cell(self, strains: np.ndarray) -> np.ndarray:
-        """The same under an expansion and the distortions that the symmetry allows."""
-        return _strained_cell(self.structure.axes, self.harmonics.tensors, strains)
-
-
-@njit(cache=True)
-def _strained_cell(axes: np.ndarray, tensors: np.ndarray, strains: np.ndarray) -> np.ndarray:
-    # The kernels scale Q² by 1 - 2 × strain, so the cell's metric scales by the inverse.
-    scaling = (1 - 2 * strains[0]) * np.eye(3)
-    for i in range(len(tensors)):
-        scaling -= 2 * strains[1 + i] * tensors[i]
-    metric = axes.T @ np.linalg.inv(scaling) @ axes
-    cell = np.empty(6)
-    for i in range(3):
-        m, n = (i + 1) % 3, (i + 2) % 3
-        cell[i] = np.sqrt(metric[i, i])
-        cosine = metric[m, n] / np.sqrt(metric[m, m] * metric[n, n])
-        cell[3 + i] = round(np.degrees(np.arccos(cosine)), 3)
-    return cell
+        """The same under an expansion and the distortions that the symmetry allows, by row."""
+        # The kernels scale Q² by 1 - 2 × strain, so the cell's metric scales by the inverse.
+        axes, tensors = self.structure.axes, self.harmonics.tensors
+        distortion = strains[..., 1 : 1 + len(tensors)] @ tensors.reshape(-1, 9)
+        strain = distortion.reshape(*strains.shape[:-1], 3, 3) + strains[..., :1, None] * np.eye(3)
+        metric = axes.T @ np.linalg.solve(np.eye(3) - 2 * strain, axes)
+        edges = np.sqrt(metric[..., [0, 1, 2], [0, 1, 2]])
+        first, second = [1, 2, 0], [2, 0, 1]
+        cosines = metric[..., first, second] / (edges[..., first] * edges[..., second])
+        return np.concatenate([edges, np.degrees(np.arccos(cosines)).round(3)], axis=-1)
 
 
 def peaks_of(

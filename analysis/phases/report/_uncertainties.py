@@ -75,7 +75,7 @@ class Uncertainties:
             + theta[k.INSTRUMENT_ETA + 1] * (ends / 3 - 1)
         )
         (from_size, microstrain), (sigma, _) = _propagate(
-            lambda log_widths: broadening(ends, np.exp(log_widths), shape.clip(0, 1)),
+            lambda rows: np.array([broadening(ends, np.exp(row), shape.clip(0, 1)) for row in rows]),
             self._log_widths[place],
             own[_WIDTHS, _WIDTHS],
         )
@@ -92,8 +92,8 @@ class Uncertainties:
 def _propagate(
     function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, covariance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A function's value and its standard uncertainty, to first order."""
-    centre = function(values)
-    slopes = np.array([function(values + step) - centre for step in _STEP * np.eye(len(values))])
+    """The value of a function of rows, and its standard uncertainty to first order."""
+    results = function(np.vstack([values, values + _STEP * np.eye(len(values))]))
+    centre, slopes = results[0], results[1:] - results[0]
     covariance = covariance[: len(values), : len(values)] / _STEP**2
     return centre, np.sqrt(abs(np.sum(slopes * (covariance @ slopes), axis=0)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._thresholds import THRESHOLDS as T
 from ..model import _kernels as k
+from ..model._catalogue import Phase
 from ..model._fit import Fit
 from ._observed import observed_peaks
 
@@ -39,29 +40,32 @@ class Baseline:
         minor = np.minimum(before, now) < _MINOR
         moved = (abs(np.log((now + 0.005) / (before + 0.005))) > np.log(T.growth)) & minor
         worse = fit.cost > T.growth * self.fit.cost + _NOISE
-        return bool(worse or moved.any() or self._has_new_peak(fit))
+        return bool(worse or moved.any() or self.has_new_peak(fit))
 
-    def has_bent(self, fit: Fit) -> bool:
-        """Whether a main phase's peaks have changed in width or in height, as if over another's."""
+    def bent(self, fit: Fit) -> set[Phase]:
+        """The main phases whose peaks have changed in width or in height, as if over another's."""
         change = fit.thetas - self.fit.thetas
         change[:, k.BROADENING] += change[:, k.INSTRUMENT_WIDTH]
-        for entry, curve, own in zip(fit.entries, fit.curves, change, strict=True):
-            for rows in (_WIDTHS, _AREAS) if curve.max() > 2 * _MINOR else ():
-                effect = own[rows] @ entry.table[rows, :8]
-                if np.sqrt(np.mean(effect**2)) > T.drift:
-                    return True
-        return False
+        return {
+            entry.phase
+            for entry, curve, own in zip(fit.entries, fit.curves, change, strict=True)
+            for rows in (_WIDTHS, _AREAS)
+            if curve.max() > 2 * _MINOR
+            and np.sqrt(np.mean((own[rows] @ entry.table[rows, :8]) ** 2)) > T.drift
+        }
 
-    def _has_new_peak(self, fit: Fit) -> bool:
+    def has_new_peak(self, fit: Fit, least: float = 0) -> bool:
+        """Whether a leftover peak taller than `least` has come, or grown."""
         (q, heights), (old_q, old_heights) = _leftovers(fit, _CLEAR), self.leftovers
         same = abs(q[:, None] - old_q) < fit.data.width + 0.003 * q[:, None]
-        return bool(np.any(heights > T.growth * np.max(same * old_heights, axis=1, initial=0)))
+        before = np.max(same * old_heights, axis=1, initial=0)
+        return bool(np.any(heights > np.maximum(T.growth * before, least)))
 
 
 def _leftovers(fit: Fit, sigmas: float) -> np.ndarray:
     found = [np.zeros((2, 0))]
-    for _, peaks, curve in observed_peaks(fit, fewest=1):
-        heights = np.exp(peaks[2])
-        clear = heights > sigmas * np.interp(peaks[0], curve[0], curve[2])
-        found.append(np.array([peaks[0, clear], heights[clear]]))
+    for each in observed_peaks(fit, fewest=1):
+        q, heights = each.peaks[0], np.exp(each.peaks[2])
+        clear = heights > sigmas * np.interp(q, each.curve[0], each.curve[2])
+        found.append(np.array([q[clear], heights[clear]]))
     return np.concatenate(found, axis=1)

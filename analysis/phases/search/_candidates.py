@@ -63,6 +63,12 @@ class Candidates:
         self.likely: set[int] = set()
         """Library indices."""
 
+    def followed(self, fit: Fit) -> list[Candidate]:
+        """From the phases that the series has followed to this frame, those that are firm here."""
+        missing = {*self._expected.followed} - {*fit.phases}
+        found = self.of(fit, missing, observed_peaks(fit)) if missing else []
+        return [candidate for candidate in found if candidate.odds > 2 * T.firm]
+
     def additions(self, fit: Fit) -> list[Candidate]:
         """From the whole library, with second cells of the phases that are in the fit."""
         observed = observed_peaks(fit)

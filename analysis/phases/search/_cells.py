@@ -8,7 +8,6 @@ numbers, xx, yy, zz, √2 yz, √2 xz and √2 xy.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 WEIGHT, MEAN, EVEN, UNEVEN, SOFT = 0, slice(1, 7), 7, 8, 9
 IDENTITY = np.array([1.0, 1, 1, 0, 0, 0])
@@ -36,6 +35,9 @@ _COMPUTED, _ACROSS_LAYERS = Cause(-0.007, 0.011, 0.007), Cause(-0.03, 0.05, 0)
 STEP, LEAP = Cause(0, 0.002, 0.001), Cause(0, 0.012, 0.006)
 # Of other compounds with the same structure: close ones, and any.
 _RELATIVES = Cause(0, 0.03, 0.008), Cause(0, 0.06, 0.025)
+# A prior's five components: as filed, heated if stiff, heated if loose, doped, and far.
+_CAUSES = np.array([_AS_FILED, _AS_FILED, _AS_FILED, _DOPED, _FAR])
+_RATES = np.array([_STIFF, _STIFF, _LOOSE, _STIFF, _STIFF])
 _SHARES = np.array([0.8, 0.17, 0.03])  # as filed or heated, doped, far
 _STIFF_SHARE = 0.8  # of what is not a salt, and the loose share of what is
 _FAR_COMPUTED = 0.2  # the share of computed cells that are far off
@@ -90,23 +92,18 @@ def filed_cells(structures: Filed, heat: Heat) -> np.ndarray:
     cells[:, 2, WEIGHT] *= 1 - stiff
     cells[computed, :, WEIGHT] *= np.array([*[1 - _FAR_COMPUTED] * 4, _FAR_COMPUTED / _SHARES[2]])
     likely = heat.chance * rise + (1 - heat.chance) * back
-    for i, (cause, rate, change, doubt) in enumerate(
-        [
-            (_AS_FILED, _STIFF, back, 0),
-            (_AS_FILED, _STIFF, rise, heat.sigma),
-            (_AS_FILED, _LOOSE, rise, heat.sigma),
-            (_DOPED, _STIFF, likely, 0),
-            (_FAR, _STIFF, likely, 0),
-        ]
-    ):
-        mean = rate.mean * change + computed * _COMPUTED.mean
-        across = computed * softness * _ACROSS_LAYERS.mean
-        cells[:, i, MEAN] = mean[:, None] * IDENTITY + across[:, None] * soft
-        even = cause.even**2 + (rate.even * change) ** 2 + (rate.mean * doubt) ** 2
-        uneven = cause.uneven**2 + rate.uneven**2 * (change**2 + doubt**2)
-        cells[:, i, EVEN] = np.sqrt(even + computed * _COMPUTED.even**2)
-        cells[:, i, UNEVEN] = np.sqrt(uneven + computed * _COMPUTED.uneven**2)
-        cells[:, i, SOFT] = softness * (computed * _ACROSS_LAYERS.even + cause.even)
+    changes = np.column_stack([back, rise, rise, likely, likely])
+    doubts = np.array([0, heat.sigma, heat.sigma, 0, 0])
+    cause, rate = Cause(*_CAUSES.T), Cause(*_RATES.T)
+    computed, softness = computed[:, None], softness[:, None]
+    means = rate.mean * changes + computed * _COMPUTED.mean
+    across = computed * softness * _ACROSS_LAYERS.mean * soft
+    cells[..., MEAN] = means[..., None] * IDENTITY + across[:, None]
+    even = cause.even**2 + (rate.even * changes) ** 2 + (rate.mean * doubts) ** 2
+    uneven = cause.uneven**2 + rate.uneven**2 * (changes**2 + doubts**2)
+    cells[..., EVEN] = np.sqrt(even + computed * _COMPUTED.even**2)
+    cells[..., UNEVEN] = np.sqrt(uneven + computed * _COMPUTED.uneven**2)
+    cells[..., SOFT] = softness * (computed * _ACROSS_LAYERS.even + cause.even)
     return cells
 
 
@@ -131,7 +128,6 @@ def condensed(cells: np.ndarray) -> np.ndarray:
     return np.concatenate([merged[:, None], cells[:, 4:]], axis=1)
 
 
-@njit(cache=True, error_model="numpy")
 def cell_evidence(
     cells: np.ndarray, soft: np.ndarray, basis: np.ndarray, terms: np.ndarray, known: np.ndarray
 ) -> float:
@@ -140,17 +136,12 @@ def cell_evidence(
     `terms` are the refined strains, `known` is their inverse covariance, and `basis` turns a
     tensor into such terms. Each term that had to be tuned costs its Occam factor.
     """
-    n = len(terms)
-    along = basis @ soft
-    total = 1e-300
-    for cell in cells:
-        if cell[WEIGHT] <= 0:
-            continue
-        spread = cell[SOFT] ** 2 * np.outer(along, along)
-        for i in range(n):
-            spread[i, i] += cell[UNEVEN if i else EVEN] ** 2
-        widened = np.eye(n) + spread @ known
-        offset = terms - basis @ cell[1:7].copy()
-        distance = offset @ known @ np.linalg.solve(widened, offset)
-        total += cell[WEIGHT] * np.exp(-0.5 * distance) / np.sqrt(np.linalg.det(widened))
-    return np.log(total)
+    cells = cells[cells[:, WEIGHT] > 0]
+    along, identity = basis @ soft, np.eye(len(terms))
+    variances = cells[:, [EVEN] + [UNEVEN] * (len(terms) - 1), None] ** 2
+    spreads = variances * identity + cells[:, SOFT, None, None] ** 2 * np.outer(along, along)
+    widened = identity + spreads @ known
+    offsets = terms - cells[:, MEAN] @ basis.T
+    distances = np.sum(offsets @ known * np.linalg.solve(widened, offsets[..., None])[..., 0], 1)
+    overlaps = np.exp(-0.5 * distances) / np.sqrt(np.linalg.det(widened))
+    return float(np.log(cells[:, WEIGHT] @ overlaps + 1e-300))

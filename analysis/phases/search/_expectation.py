@@ -35,6 +35,7 @@ class Expectation:
     """Those of them that were named in the last frame, which this one continues."""
     named: Mapping[Phase, np.ndarray] = field(default_factory=dict)
     """All that were named in that frame, with their parameters."""
+    _log_priors: dict[frozenset[str], np.ndarray] = field(default_factory=dict, init=False)
 
     @property
     def heat(self) -> Heat:
@@ -43,13 +44,15 @@ class Expectation:
 
     def log_priors(self, others: Sequence[Entry]) -> np.ndarray:
         """The log odds of each of the library's phases, beside some that are present."""
-        priors = self.offer.log_priors(self.temperature, _elements(others))
-        if self.seen:
-            priors = priors.copy()
-        # A compound that was seen may turn into its polymorph.
-        for forms in map(self.offer.polymorphs, {phase.number for phase in self.seen}):
-            priors[forms] += max(np.log(T.polymorph_weight) - priors[forms].max(), 0)
-        return priors
+        beside = frozenset[str]() if self.offer.elements else _elements(others)
+        if beside not in self._log_priors:
+            priors = self.offer.log_priors(self.temperature, beside)
+            priors = priors.copy() if self.seen else priors
+            # A compound that was seen may turn into its polymorph.
+            for forms in map(self.offer.polymorphs, {phase.number for phase in self.seen}):
+                priors[forms] += max(np.log(T.polymorph_weight) - priors[forms].max(), 0)
+            self._log_priors[beside] = priors
+        return self._log_priors[beside]
 
     def log_prior(self, phase: Phase, others: Sequence[Entry], *, remember: bool = True) -> float:
         """The same for one phase. With `remember`, its own past in the series counts."""
@@ -98,9 +101,8 @@ class Expectation:
         return limits is None or limits.hold(entry.peaks.cell(theta))
 
     def by_elements(self, entries: Sequence[Entry]) -> float:
-        """Log odds for a set of phases: it should hold the sample's elements, and few others."""
-        held, given = _elements(entries), self.offer.elements
-        return T.per_element * (len(held & given) - len(held - given))
+        """Log odds for a set of phases: it should hold the elements that the sample is said to."""
+        return T.per_element * len(_elements(entries) & self.offer.elements)
 
 
 def _elements(entries: Sequence[Entry]) -> frozenset[str]:

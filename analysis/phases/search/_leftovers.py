@@ -42,13 +42,8 @@ def leftover_peaks(fit: Fit) -> np.ndarray:
 
 def _width(q: np.ndarray, y: np.ndarray, top: int, reach: float) -> float:
     """The full width at half maximum, from the steeper flank: the other may hold a neighbour."""
-    halves = [reach]
-    for flank in (slice(top, None), slice(top, None, -1)):
-        below = np.argmax(y[flank] < y[top] / 2)
-        if below:
-            ends = [below, below - 1]
-            halves.append(abs(np.interp(y[top] / 2, y[flank][ends], q[flank][ends]) - q[top]))
-    return 2 * float(min(halves))
+    _, _, start, stop = _curves.half_heights(q, y, top)
+    return 2 * float(min(reach, q[top] - start, stop - q[top]))
 
 
 def foreign(fit: Fit, leftovers: np.ndarray) -> np.ndarray:

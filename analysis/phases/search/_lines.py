@@ -51,7 +51,7 @@ def lines_of(fit: Fit, place: int) -> Lines:
         curve,
         others,
         fit.variance_beside(place),
-        centres,
+        np.searchsorted(fit.data.q, centres),
         widths,
         np.argsort(-heights)[: 4 * _MOST_LINES],
         np.array([T.area_tolerance, T.position_tolerance, T.line_hidden, T.line_missing]),
@@ -68,7 +68,7 @@ def _student(z2: np.float32) -> np.float32:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _templates(piece: np.ndarray, points_per_width: float) -> np.ndarray:
+def _templates(piece: np.ndarray, height: np.float32, points_per_width: float) -> np.ndarray:
     """Rows that, dotted with data, give a line's amplitude, its shift in widths, and its level.
 
     The first two ignore any straight background. The level does not.
@@ -76,8 +76,9 @@ def _templates(piece: np.ndarray, points_per_width: float) -> np.ndarray:
     n = len(piece)
     rows = np.zeros((3, n), np.float32)
     for i in range(n):
-        rows[0, i] = rows[2, i] = piece[i]
-        rows[1, i] = (piece[min(i + 1, n - 1)] - piece[max(i - 1, 0)]) * points_per_width / 2
+        rows[0, i] = rows[2, i] = piece[i] / height
+        rise = (piece[min(i + 1, n - 1)] - piece[max(i - 1, 0)]) / height
+        rows[1, i] = rise * points_per_width / 2
     for row in range(3):
         if row < 2:
             mean = slope = 0.0
@@ -109,7 +110,7 @@ def _test_lines(
     curve: np.ndarray,
     others: np.ndarray,
     variance: np.ndarray,
-    centres: np.ndarray,
+    tops: np.ndarray,
     widths: np.ndarray,
     order: np.ndarray,
     constants: np.ndarray,
@@ -123,7 +124,7 @@ def _test_lines(
     count = 0
     for line in order:
         width = widths[line]
-        top = np.searchsorted(q, centres[line])
+        top = tops[line]
         if top < 3 or top > len(q) - 4 or taken[top]:
             continue
         step = (q[top + 2] - q[top - 2]) / 4
@@ -131,12 +132,13 @@ def _test_lines(
             continue  # in a gap
         half = max(int(_WINDOW * width / step + 0.5), 3)
         low, high = max(top - half, 0), min(top + half + 1, len(q))
-        taken[low:high] = True
-        n = high - low
+        n, height = high - low, _f(0)
+        for i in range(low, high):
+            taken[i] = True
+            height = max(height, curve[i])
         if curve[top] <= 0 or n < 1.5 * half:
             continue
-        height = curve[low:high].max()
-        rows = _templates(curve[low:high] / height, width / step)
+        rows = _templates(curve[low:high], height, width / step)
         gains = np.zeros(3, np.float32)
         shared = 0.0
         for i in range(n):
@@ -152,8 +154,9 @@ def _test_lines(
         own = min(int(reach / stride), low // stride, 500)
         places = own + 1 + min(int(reach / stride), (len(q) - high) // stride, 500)
         first = low - own * stride
-        sums[:, :places] = 0
         amplitude, shift, level, noise = sums[0], sums[1], sums[2], sums[3]
+        for j in range(places):
+            amplitude[j] = shift[j] = level[j] = noise[j] = 0
         for i in range(n):
             a, b, c = rows[0, i], rows[1, i], rows[2, i]
             share = c * c / gains[2]

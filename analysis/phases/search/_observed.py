@@ -1,6 +1,7 @@
 """The peaks that a fit leaves over, listed for the scan at each width that they come in."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -13,7 +14,8 @@ _MOST_PEAKS = 100
 _COARSER = 3  # from one width to the next
 
 
-class Observed(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Observed:
     """Peaks of about one width, by ascending Q, and the curve that they stand on."""
 
     width: float
@@ -22,6 +24,18 @@ class Observed(NamedTuple):
     """Rows of Q, its variance, the log height, the log density of like peaks, and the width."""
     curve: np.ndarray
     """Rows of Q, the smoothed residual, and its standard deviation."""
+
+    @cached_property
+    def tables(self) -> tuple[np.ndarray, ...]:
+        """Even steps of Q, and at each the first peak at or past it, the log of the tallest line
+        that could be there, and the log of the least that would show."""
+        q, residual, noise = self.curve
+        grid = np.arange(q[0], q[-1], self.width / 3)
+        level = np.log(np.maximum(np.interp(grid, q, residual + 1.5 * noise), 1e-9))
+        floor = np.log(2.5 * np.interp(grid, q, noise))
+        after = np.minimum(np.searchsorted(q, grid), len(q) - 1)
+        floor[q[after] - grid > 2 * self.width] = 10.0  # nothing shows in a gap
+        return grid, np.searchsorted(self.peaks[0], grid), level, floor
 
 
 def observed_peaks(fit: Fit, fewest: int = 2) -> list[Observed]:
@@ -33,7 +47,7 @@ def observed_peaks(fit: Fit, fewest: int = 2) -> list[Observed]:
     width, tallest = data.width, residual
     lists = []
     while width < T.widest_peak and len(q) > 20:
-        peaks, curve, own = _find_peaks(q, residual, variance, tallest, width, T.peak_significance)
+        peaks, curve, own = _find_peaks(q, residual, variance, tallest, width)
         if own >= fewest:
             lists.append(Observed(width, _without_doublets(peaks, data.doublet), curve))
         if width == data.width:
@@ -60,54 +74,62 @@ def _without_doublets(peaks: np.ndarray, doublet: float) -> np.ndarray:
     return np.ascontiguousarray(peaks[:, ~(placed & halved).any(axis=1)])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
 def _find_peaks(
-    q: np.ndarray,
-    residual: np.ndarray,
-    variance: np.ndarray,
-    tallest: np.ndarray,
-    width: float,
-    significance: float,
+    q: np.ndarray, residual: np.ndarray, variance: np.ndarray, tallest: np.ndarray, width: float
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """The two arrays of `Observed`, and how many of the peaks are not narrower ones blurred.
 
     Peaks are maxima of the curvature, so that shoulders count.
     """
-    n = len(q)
     level = _curves.smooth(residual, 1)
     sharp = _curves.smooth(level, 1)
     bend = sharp - _curves.smooth(sharp, 7)
     noise = np.sqrt(variance / 3)
-    clear = np.zeros(n)
-    for i in range(2, n - 2):
-        if bend[i - 1] < bend[i] >= bend[i + 1]:
-            clear[i] = min(sharp[i], 3 * bend[i]) / noise[i]
-    bar = max(significance, np.sort(clear)[max(n - _MOST_PEAKS - 1, 0)])
-    tops = np.flatnonzero(clear > bar)
+    clear = np.minimum(sharp, 3 * bend) / noise
+    highest = (bend[1:-3] < bend[2:-2]) & (bend[2:-2] >= bend[3:-1])
+    tops = 2 + np.flatnonzero(highest & (clear[2:-2] > T.peak_significance))
+    if len(tops) > _MOST_PEAKS:
+        tops = np.sort(tops[np.argsort(-clear[tops])[:_MOST_PEAKS]])
     peaks = np.empty((5, len(tops)))
+    peaks[2] = np.log(np.maximum(level[tops], sharp[tops]))
+    own = _describe(q, level, bend, clear, tallest, tops, width, peaks)
+    return peaks, np.array([q, level, noise]), own
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _describe(
+    q: np.ndarray,
+    level: np.ndarray,
+    bend: np.ndarray,
+    clear: np.ndarray,
+    tallest: np.ndarray,
+    tops: np.ndarray,
+    width: float,
+    peaks: np.ndarray,
+) -> int:
+    """Fill in the rows of `peaks` other than the heights, and count the peaks of this width."""
     own = 0
-    for j, i in enumerate(tops):
+    for j in range(len(tops)):
+        i = tops[j]
         offset = (bend[i + 1] - bend[i - 1]) / (4 * bend[i] - 2 * bend[i - 1] - 2 * bend[i + 1])
         step = min(q[i + 1] - q[i], q[i] - q[i - 1])
         low = high = i
         while low > 0 and level[low] > level[i] / 2:
             low -= 1
-        while high < n - 1 and level[high] > level[i] / 2:
+        while high < len(q) - 1 and level[high] > level[i] / 2:
             high += 1
         seen = min(max(2 * min(q[i] - q[low], q[high] - q[i]) - step, width), _COARSER * width)
         peaks[0, j] = q[i] + offset * step
         peaks[1, j] = (0.15 * seen) ** 2 + (0.5 * seen / clear[i]) ** 2 + (4e-4 * q[i]) ** 2
-        peaks[2, j] = np.log(max(level[i], sharp[i]))
         peaks[4, j] = seen
-        own += level[i] > 0.6 * tallest[i - 2 : i + 3].max()
+        around = max(tallest[i - 2], tallest[i - 1], tallest[i], tallest[i + 1], tallest[i + 2])
+        own += level[i] > 0.6 * around
     reach = max(0.5, 4 * width)
     for j in range(len(tops)):
         density = 0.0
         for i in range(len(tops)):
-            z2 = ((peaks[0, i] - peaks[0, j]) / reach) ** 2 + (
-                (peaks[2, i] - peaks[2, j]) / 0.6
-            ) ** 2
-            if z2 < 12:
-                density += np.exp(-0.5 * z2)
+            along, up = (peaks[0, i] - peaks[0, j]) / reach, (peaks[2, i] - peaks[2, j]) / 0.6
+            if along * along + up * up < 12:
+                density += np.exp(-0.5 * (along * along + up * up))
         peaks[3, j] = np.log(density / (2 * np.pi * reach * 0.6))
-    return peaks, np.stack((q, level, noise)), own
+    return own

@@ -46,7 +46,7 @@ class Offer:
         """
         kelvin = ROOM if temperature is None else temperature
         ranges = (kelvin < _COLD, kelvin > _HOT, kelvin > _GLOWING)
-        return self._log_priors(*ranges, frozenset() if self.elements else beside)
+        return self._log_priors(*ranges, beside)
 
     def _compute_priors(
         self, cold: bool, hot: bool, glowing: bool, beside: frozenset[str]
@@ -70,9 +70,7 @@ class Offer:
 
     def polymorphs(self, index: int) -> np.ndarray:
         """The indices of the offered phases that have this one's formula, its own among them."""
-        return np.union1d(self._by_formula.get(self.library.formulas[index], []), [index]).astype(
-            int
-        )
+        return np.array(sorted({index, *self._by_formula.get(self.library.formulas[index], ())}))
 
     def against_relatives(self, index: int, lines: int, family: int) -> float:
         """The log odds of a phase against a like compound that the library lacks.
@@ -81,8 +79,10 @@ class Offer:
         `lines` one of those shows, the more easily something unlisted gives the same. A
         `family` of listed compounds that fit as well has unlisted members too.
         """
-        unchosen = T.unchosen * min(len(self.indices) / 200, 1) * min(10 / max(lines, 1), 1) ** 2
-        relatives = max(self._relatives, unchosen, T.unlisted * family) * self._typical_weight
+        few_lines = min(10 / max(lines, 1), 1)
+        unchosen = T.unchosen * min(len(self.indices) / 200, 1) * few_lines**2
+        lacking = max(self._relatives * few_lines, unchosen, T.unlisted * family)
+        relatives = lacking * self._typical_weight
         return float(np.log(self._weights[index] / relatives))
 
     @cached_property

@@ -76,9 +76,12 @@ class Contest:
         self._poor = fit.errors[place] > T.poor_fit
         self._standing = cache(partial(_standing, fit, place, expected))
 
-    def decide(self) -> tuple[Fit, Rivalry]:
-        """The fit with the best of them in the phase's place."""
-        outcomes = [_Outcome(self._phase, self._fit), *self._try(self._rivals())]
+    def decide(self, earlier: Rivalry | None = None) -> tuple[Fit, Rivalry]:
+        """The fit with the best of them in the phase's place.
+
+        After an `earlier` contest, only its rivals and the phase's polymorphs are tried.
+        """
+        outcomes = [_Outcome(self._phase, self._fit), *self._try(self._rivals(earlier))]
         outcomes.sort(key=lambda outcome: -outcome.odds)
         close = [each.phase for each in outcomes if outcomes[0].odds - each.odds < T.far_fetched]
         outcomes += self._try(self._variants(close[:_MOST_HIDDEN]))
@@ -93,23 +96,24 @@ class Contest:
             for each in as_good
             if self._same_formula(each.phase, best.phase) or not _far_fetched(each, best)
         ]
-        if self._poor:
+        if self._poor and not earlier:
             others = [each for each in outcomes if each.phase.number != number]
             fit = _with_hidden(best, others[:_MOST_HIDDEN], self._expected)
         return fit, Rivalry(
             winner=best.phase,
             alternatives=tuple(other for other in dict.fromkeys(alike) if other != number),
-            rivals=frozenset(each.phase.number for each in outcomes),
+            rivals=frozenset(each.phase.number for each in outcomes if _came_close(each, best)),
             family=len({formulas[each.phase.number] for each in as_good}) - 1,
             theta=fit.thetas[fit.phases.index(best.phase)],
         )
 
-    def _rivals(self) -> list[Candidate]:
+    def _rivals(self, earlier: Rivalry | None) -> list[Candidate]:
         """The phases whose strongest line the scan puts on a strong line of this one."""
         fit, number, scans = self._fit, self._phase.number, self._scans
+        pool = set(self._expected.offer.polymorphs(number).tolist())
+        pool.update(earlier.rivals if earlier else scans.likely)
         # The scan underrates overlapping lines, so beside a poor fit its weak matches count too.
-        pool = scans.likely.union(self._expected.offer.polymorphs(number).tolist())
-        pool.update(scans.pool(self._rest).tolist() if self._poor else ())
+        pool.update(scans.pool(self._rest).tolist() if self._poor and not earlier else ())
         pool -= {other.number for other in self._rest.phases}
         least = -T.indistinct if self._poor else T.least_match
         found = scans.among(self._rest, np.array(sorted(pool), int), self._observed, least)
@@ -183,6 +187,10 @@ class Contest:
     def _same_formula(self, a: Phase, b: Phase) -> bool:
         formulas = self._catalogue.library.formulas
         return formulas[a.number] == formulas[b.number]
+
+
+def _came_close(outcome: _Outcome, best: _Outcome) -> bool:
+    return best.odds - outcome.odds < 2 * T.far_fetched
 
 
 def _far_fetched(outcome: _Outcome, best: _Outcome) -> bool:

@@ -78,8 +78,11 @@ def scan(
     best = np.zeros((len(needed), 3 + _N))
     best[:, 0] = -np.inf
     odds = np.log([1 - T.line_hidden - T.line_missing, T.line_hidden, T.line_missing])
-    for width, peaks, curve in observed:
-        _scan(width, peaks, curve, *sticks, cells, needed, falloff, shift_sigma, chains, odds, best)
+    chains = max(chains, cells.shape[1])
+    for each in observed:
+        states = np.zeros((2, chains, _CLAIMED + sticks.q.shape[1]))
+        seen = (each.width, each.peaks, each.peaks[1].max(), *each.tables)
+        _scan(*seen, *sticks, cells, needed, falloff, shift_sigma, *states, odds, best)
     strains = np.sum(sticks.dyads[:, 0] * best[:, 3:9], axis=1)
     q = sticks.q[:, 0] * np.sqrt(np.maximum(1 - 2 * strains, 0.5)) + best[:, 9]
     return Matches(best[:, 0], q, best[:, 1], best[:, 2], best[:, 3:9], best[:, 9])
@@ -89,7 +92,8 @@ def scan(
 def _start(cell: np.ndarray, soft: np.ndarray, shift_sigma: float, state: np.ndarray) -> None:
     """A chain with no line yet, from one component of a cell's prior."""
     even, uneven, along = cell[7] ** 2, 7.5 * cell[8] ** 2, cell[9] ** 2
-    state[:] = 0
+    for a in range(len(state)):
+        state[a] = 0
     for a in range(6):
         state[a] = cell[1 + a]
         for b in range(6):
@@ -123,7 +127,11 @@ def _keep(
 def _scan(
     width: float,
     peaks: np.ndarray,
-    curve: np.ndarray,
+    blur: float,
+    grid: np.ndarray,
+    first_peak: np.ndarray,
+    level: np.ndarray,
+    floor: np.ndarray,
     stick_q: np.ndarray,
     stick_area: np.ndarray,
     dyads: np.ndarray,
@@ -132,28 +140,20 @@ def _scan(
     needed: np.ndarray,
     falloff: np.ndarray,
     shift_sigma: float,
-    chains: int,
+    states: np.ndarray,
+    fresh: np.ndarray,
     odds: np.ndarray,
     best: np.ndarray,
 ) -> None:
     """Overwrite a phase's row of `best` if it scores higher on these peaks."""
-    lines = stick_q.shape[1]
-    chains = max(chains, cells.shape[1])
+    lines, chains = stick_q.shape[1], len(states)
     # A chain this far behind is given up. A wide search is for cells that start out unlikely.
     patience = 5 + 1.5 * max(np.log(chains / 32), 0)
-    states, fresh = np.zeros((2, chains, _CLAIMED + lines))
     choices = np.zeros((chains, 4))
     gains, places = np.zeros((chains, _N)), np.zeros((chains, 2))
-    slope = np.ones(_N)
-    # Tables on even steps of Q: the first peak at or past each, the residual and its noise.
-    step = width / 3
-    grid = np.arange(curve[0, 0], curve[0, -1], step)
-    first_peak = np.searchsorted(peaks[0], grid)
-    level = np.log(np.maximum(np.interp(grid, curve[0], curve[1] + 1.5 * curve[2]), 1e-9))
-    floor = np.log(2.5 * np.interp(grid, curve[0], curve[2]))
-    after = np.minimum(np.searchsorted(curve[0], grid), curve.shape[1] - 1)
-    floor[curve[0][after] - grid > 2 * width] = 10.0  # nothing shows in a gap
-    blur = peaks[1].max()
+    slope = np.zeros(_N)
+    slope[6] = 1
+    step = grid[1] - grid[0]
 
     for p in range(len(stick_q)):
         alive = 0
@@ -175,7 +175,8 @@ def _scan(
             for a in range(6):
                 slope[a] = -q0 * dyads[p, line, a]
 
-            count = 0
+            # numba would compile `_keep` again for each literal that it is passed.
+            count, no_peak = np.int64(0), np.int64(-1)
             for chain in range(alive):
                 state = states[chain]
                 moved = spread = 0.0
@@ -193,7 +194,7 @@ def _scan(
                 expected = state[_AMOUNT] + strength
                 score = state[_SCORE]
                 if not unset and expected < floor[here] - 0.5:
-                    count = _keep(choices, count, score, chain, -1, _UNSET)
+                    count = _keep(choices, count, score, chain, no_peak, _UNSET)
                     continue
                 reach = 3 * np.sqrt(spread + blur)
                 tallest, claimed = level[here], False
@@ -236,7 +237,7 @@ def _scan(
                     missing = odds[2] * min(0.4 + stick_area[p, line], 1.0)
                     loss = seen * (lack * missing + (1 - lack) * (0.0 if claimed else odds[1] / 2))
                 ceiling = max(tallest, floor[here]) - strength
-                count = _keep(choices, count, score + loss, chain, -1, ceiling)
+                count = _keep(choices, count, score + loss, chain, no_peak, ceiling)
 
             alive = 0
             while alive < count and choices[alive, 0] > choices[0, 0] - patience - 2:

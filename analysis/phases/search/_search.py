@@ -6,6 +6,7 @@ from .._thresholds import THRESHOLDS as T
 from ..model._catalogue import Catalogue, Phase
 from ..model._fit import Fit
 from ..model._priors import plausible
+from ._baseline import Baseline
 from ._candidates import Candidate, Candidates, Shortlist
 from ._evidence import Evidence, Miss, weigh
 from ._expectation import Expectation
@@ -24,12 +25,14 @@ class Search:
         self.catalogue = catalogue
         self.expected = expected
         self.candidates = Candidates(catalogue, expected, shortlist)
-        self.thorough = True
-        """Whether peaks that stay unexplained get a slow second look."""
+        self.deep_look: Baseline | None = None
+        """The fit whose unexplained peaks last got a slow second look, in vain."""
         self.refused: dict[Phase, float] = {}
         """The scan's odds for the phases that were tried in vain."""
         self.rivalries: dict[Phase, Rivalry] = {}
         """For the phases whose look-alikes have been tried."""
+        self.lapsed: dict[Phase, Rivalry] = {}
+        """Outcomes that no longer hold. Only those rivals need another trial."""
         self.misses: dict[Phase, Miss] = {}
         """The phases that were fitted and turned down, though some of their lines matched."""
         self._evidence: dict[Fit, list[Evidence]] = {}
@@ -65,14 +68,25 @@ class Search:
         for _ in range(2 * T.most_phases):
             if len(fit.entries) == T.most_phases:
                 break
-            trial = self._best_addition(fit, self.candidates.additions(fit), dropped)
-            if trial is None and self.thorough and tallest_foreign(fit) > T.unknown_height:
-                trial = self._best_addition(fit, self.candidates.far_additions(fit), dropped)
+            trial = (
+                self._best_addition(fit, self.candidates.followed(fit), dropped)
+                or self._best_addition(fit, self.candidates.additions(fit), dropped)
+                or self._far_addition(fit, dropped)
+            )
             if trial is None:
                 break
             fit = self._prune(trial.refined(8).reweighted().refined(3))
             dropped |= {*trial.phases} - {*fit.phases}
         return fit
+
+    def _far_addition(self, fit: Fit, barred: set[Phase]) -> Fit | None:
+        if tallest_foreign(fit) <= T.unknown_height:
+            return None
+        if self.deep_look and not self.deep_look.has_new_peak(fit, T.unknown_height):
+            return None
+        trial = self._best_addition(fit, self.candidates.far_additions(fit), barred)
+        self.deep_look = None if trial else Baseline.of(fit)
+        return trial
 
     def _best_addition(self, fit: Fit, found: list[Candidate], barred: set[Phase]) -> Fit | None:
         best, best_odds = None, T.worth_a_trial
@@ -105,7 +119,8 @@ class Search:
 
     def _exchange(self, fit: Fit, place: int) -> Fit:
         """Put the best of a phase's look-alikes in its place."""
-        fit, rivalry = Contest(fit, place, self.catalogue, self.candidates, self.expected).decide()
+        contest = Contest(fit, place, self.catalogue, self.candidates, self.expected)
+        fit, rivalry = contest.decide(self.lapsed.get(fit.phases[place]))
         self.rivalries[rivalry.winner] = rivalry
         return fit
 

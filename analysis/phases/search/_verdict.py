@@ -72,7 +72,10 @@ def _log_odds(
     relative = evidence.against_relative
     shows = _calls_for_a_phase(unexplained)
     if shows and np.isfinite(relative):
-        relative -= np.log1p(T.superstructure * on_its_lattice(fit, place, unexplained))
+        # Peaks on its lattice come from a relative with more lines, or from a fault of its file.
+        indexed = on_its_lattice(fit, place, unexplained)
+        faulty = T.faulty_computed if fit.entries[place].peaks.structure.computed else T.faulty_file
+        relative -= np.log((1 + T.superstructure * indexed) / (1 + faulty * indexed))
     against = np.logaddexp(-evidence.against_chance, -relative)
     return float(-against if shows or wary else -against - np.log(T.complete))
 
