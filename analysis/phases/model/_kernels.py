@@ -170,7 +170,8 @@ def render(
     curves = np.zeros((len(thetas), len(q)), np.float32)
     table = _index_table(q)
     rows, jacobian = np.empty(0, np.int64), np.empty((0, 0), np.float32)
-    for i, theta in enumerate(thetas):
+    for i in range(len(thetas)):
+        theta = thetas[i]
         width = np.exp(theta[INSTRUMENT_WIDTH] + theta[BROADENING])
         cut = precision * theta[AMOUNT] / width + 1e-30
         first, stop = np.int64(0), peaks.shape[1]

@@ -75,7 +75,9 @@ class Uncertainties:
             + theta[k.INSTRUMENT_ETA + 1] * (ends / 3 - 1)
         )
         (from_size, microstrain), (sigma, _) = _propagate(
-            lambda rows: np.array([broadening(ends, np.exp(row), shape.clip(0, 1)) for row in rows]),
+            lambda rows: np.array(
+                [broadening(ends, np.exp(row), shape.clip(0, 1)) for row in rows]
+            ),
             self._log_widths[place],
             own[_WIDTHS, _WIDTHS],
         )

@@ -100,9 +100,9 @@ class Candidates:
         self, fit: Fit, pool: np.ndarray, observed: list[Observed], least: float = T.least_match
     ) -> list[Candidate]:
         """The best few of many library indices whose lines score the `least`, as first variants."""
-        if not observed:
+        if not observed or not len(pool):
             return []
-        chains = int(np.clip(_ALL_CHAINS / max(len(pool), 1), 4, _CHAINS))
+        chains = int(np.clip(_ALL_CHAINS / len(pool), 4, _CHAINS))
         if chains < _CHAINS:
             odds = self._scan_pool(fit, pool, observed, chains).score
             pool = pool[

@@ -65,7 +65,7 @@ class Miss:
 
 
 def weigh(
-    fit: Fit, place: int, expected: Expectation, *, remember: bool = True, family: int = 0
+    fit: Fit, place: int, expected: Expectation, *, remember: bool = True, family: float = 0
 ) -> Evidence:
     """The evidence for one phase of a fit.
 

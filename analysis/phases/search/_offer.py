@@ -62,6 +62,7 @@ class Offer:
         shares = weights / max(weights[self.indices].sum(), T.mineral_weight)
         if beside:
             kin = library.offered(beside | EVERYWHERE)
+            kin = kin[~self._unweathered(beside)[kin]]
             shares *= 1 - T.same_chemistry
             shares[kin] += T.same_chemistry * weights[kin] / max(weights[kin].sum(), _FEWEST_KIN)
         priors = np.log(np.minimum(T.phases_per_sample * shares, 1))
@@ -72,7 +73,13 @@ class Offer:
         """The indices of the offered phases that have this one's formula, its own among them."""
         return np.array(sorted({index, *self._by_formula.get(self.library.formulas[index], ())}))
 
-    def against_relatives(self, index: int, lines: int, family: int) -> float:
+    def family(self, index: int, alike: Collection[int]) -> float:
+        """How many other compounds some phases are. One that is out of place counts for less."""
+        formulas = self.library.formulas
+        counts = {formulas[i]: self._in_place[i] for i in alike if formulas[i] != formulas[index]}
+        return float(sum(counts.values()))
+
+    def against_relatives(self, index: int, lines: int, family: float) -> float:
         """The log odds of a phase against a like compound that the library lacks.
 
         Few phases of few elements were chosen for the sample. Many were not, and the fewer
@@ -104,15 +111,32 @@ class Offer:
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        library, weights = self.library, self._filed_weights.copy()
+        library, weights = self.library, self._filed_weights * self._in_place
         # Of a compound's many computed forms, few were ever made.
         for forms in self._by_formula.values():
             if len(forms) > 1 and (computed := [i for i in forms if library.computed[i]]):
                 weights[computed] /= np.sqrt(len(computed))
-        for unlisted in EVERYWHERE - self.elements if self.elements else ():
-            # Oxygen often goes without saying.
-            weights[self._holding(unlisted)] *= 0.5 if unlisted == "O" else T.out_of_place_weight
         return weights
+
+    @cached_property
+    def _in_place(self) -> np.ndarray:
+        """What multiplies each phase's odds for the elements that the sample does not list."""
+        factors = np.ones(len(self.library))
+        if self.elements:
+            for unlisted in EVERYWHERE - self.elements:
+                # Oxygen often goes without saying.
+                factors[self._holding(unlisted)] *= (
+                    0.5 if unlisted == "O" else T.out_of_place_weight
+                )
+            factors[self._unweathered(self.elements)] *= T.out_of_place_weight
+        return factors
+
+    def _unweathered(self, elements: frozenset[str]) -> np.ndarray:
+        """Which phases need H, C or N beyond some elements, and are not made by air or water.
+
+        Those make hydrates and carbonates, but no hydride or carbide.
+        """
+        return self._holding(*EVERYWHERE - elements - {"O"}) & ~self._holding("O")
 
     @cached_property
     def salts(self) -> np.ndarray:

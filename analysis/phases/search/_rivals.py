@@ -33,15 +33,17 @@ class Rivalry:
     """The library indices of those that fit as well, likeliest first."""
     rivals: frozenset[int]
     """Of all that came close."""
-    family: int
+    family: float
     """How many other compounds fit about as well, at whatever cell."""
     theta: np.ndarray
     """The winner's parameters at the time."""
 
     def holds(self, fit: Fit) -> bool:
-        """False once the winner's cell has changed shape by enough to have changed symmetry."""
-        change = (fit.thetas[fit.phases.index(self.winner)] - self.theta)[k.DISTORTION : k.TEXTURE]
-        return bool(np.linalg.norm(change) * np.median(fit.data.q) < T.drift * fit.data.width)
+        """False once the winner may have changed symmetry, or has outgrown its look-alikes."""
+        theta = fit.thetas[fit.phases.index(self.winner)]
+        change = np.linalg.norm((theta - self.theta)[k.DISTORTION : k.TEXTURE])
+        outgrown = (self.alternatives or self.family) and theta[k.AMOUNT] > 2 * self.theta[k.AMOUNT]
+        return bool(change * np.median(fit.data.q) < T.drift * fit.data.width and not outgrown)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,6 @@ class Contest:
 
         best, fit = outcomes[0], outcomes[0].fit
         number = best.phase.number
-        formulas = self._catalogue.library.formulas
         as_good = [each for each in outcomes if best.by_fit - each.by_fit < T.indistinct]
         alike = [
             each.phase.number
@@ -103,7 +104,7 @@ class Contest:
             winner=best.phase,
             alternatives=tuple(other for other in dict.fromkeys(alike) if other != number),
             rivals=frozenset(each.phase.number for each in outcomes if _came_close(each, best)),
-            family=len({formulas[each.phase.number] for each in as_good}) - 1,
+            family=self._expected.offer.family(number, [each.phase.number for each in as_good]),
             theta=fit.thetas[fit.phases.index(best.phase)],
         )
 
@@ -116,7 +117,11 @@ class Contest:
         pool.update(scans.pool(self._rest).tolist() if self._poor and not earlier else ())
         pool -= {other.number for other in self._rest.phases}
         least = -T.indistinct if self._poor else T.least_match
-        found = scans.among(self._rest, np.array(sorted(pool), int), self._observed, least)
+        # However many rare compounds resemble it, the common ones get their own scan and trials.
+        numbers, common = np.array(sorted(pool), int), self._catalogue.library.common
+        groups = [numbers[common[numbers]], numbers[~common[numbers]]]
+        found = [c for g in groups for c in scans.among(self._rest, g, self._observed, least)]
+        found.sort(key=lambda candidate: -candidate.odds)
         own = [c for c in found if c.phase.number == number]
         odds = own[0].odds if own else 0.0
         bar = -np.inf if self._poor else odds - max(T.far_fetched, 0.4 * odds)
@@ -130,11 +135,8 @@ class Contest:
             and c.height > 0.25 * curve.max()
             and np.interp(c.q + nearby, fit.data.q, curve).max() > 0.1 * curve.max()
         ]
-        # However many rare compounds come first, the common ones get their trial.
-        common = [
-            c for c in rivals[_MOST_RIVALS:] if self._catalogue.library.common[c.phase.number]
-        ]
-        rivals = rivals[:_MOST_RIVALS] + common[:_MOST_HIDDEN]
+        late = [c for c in rivals[_MOST_RIVALS:] if common[c.phase.number]]
+        rivals = rivals[:_MOST_RIVALS] + late[:_MOST_HIDDEN]
         for candidate in [c for c in own if c.phase == self._phase] + rivals:
             if self._may_swap_edges(candidate):
                 rivals.append(replace(candidate, strain=IDENTITY * candidate.strain[:3].mean()))

@@ -51,11 +51,9 @@ class Search:
         """Complete and correct a fit."""
         fit = self._extend(self._prune(fit))
         for _ in range(3):
-            before = fit.phases
-            for phase in before:
-                if phase in fit.phases and phase not in self.rivalries:
-                    fit = self._exchange(fit, fit.phases.index(phase))
-            if {p.number for p in fit.phases} == {p.number for p in before}:
+            before = _numbers(fit)
+            fit = self._contested(fit, fit.phases)
+            if _numbers(fit) == before:
                 break
             self.refused.clear()
             fit = self._extend(self._prune(fit.reweighted().refined(6)))
@@ -75,6 +73,13 @@ class Search:
             )
             if trial is None:
                 break
+            # What a poor phase leaves over may be a look-alike under it, and no weak new phase.
+            poor = [
+                p for p, error in zip(fit.phases, fit.errors, strict=True) if error > T.poor_fit
+            ]
+            if {*poor} - self.rivalries.keys() and self._odds_of_last(trial) < T.firm:
+                settled = self._contested(fit, poor)
+                trial = trial if _numbers(settled) == _numbers(fit) else settled
             fit = self._prune(trial.refined(8).reweighted().refined(3))
             dropped |= {*trial.phases} - {*fit.phases}
         return fit
@@ -117,11 +122,17 @@ class Search:
         trial = candidate.tried(fit, entry) if entry else None
         return trial if trial and plausible(trial.thetas[-1]) else None
 
-    def _exchange(self, fit: Fit, place: int) -> Fit:
-        """Put the best of a phase's look-alikes in its place."""
-        contest = Contest(fit, place, self.catalogue, self.candidates, self.expected)
-        fit, rivalry = contest.decide(self.lapsed.get(fit.phases[place]))
-        self.rivalries[rivalry.winner] = rivalry
+    def _odds_of_last(self, fit: Fit) -> float:
+        return weigh(fit, len(fit.entries) - 1, self.expected).against_chance
+
+    def _contested(self, fit: Fit, phases: list[Phase]) -> Fit:
+        """With the best of its look-alikes in the place of each phase that has not met them."""
+        for phase in phases:
+            if phase in fit.phases and phase not in self.rivalries:
+                place = fit.phases.index(phase)
+                contest = Contest(fit, place, self.catalogue, self.candidates, self.expected)
+                fit, rivalry = contest.decide(self.lapsed.get(phase))
+                self.rivalries[rivalry.winner] = rivalry
         return fit
 
     def _prune(self, fit: Fit) -> Fit:
@@ -143,3 +154,7 @@ class Search:
                 found = self.candidates.of(fit, [phase], observed_peaks(fit))
                 fit = (found or [self.candidates.blind(fit, entry)])[0].tried(fit, entry)
         return fit
+
+
+def _numbers(fit: Fit) -> set[int]:
+    return {phase.number for phase in fit.phases}
