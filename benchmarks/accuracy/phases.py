@@ -57,7 +57,7 @@ def rank_of(mineral, result):
 
 
 def mineral_summary(minerals, results):
-    ranks = [*map(rank_of, minerals, results)]
+    ranks = [*map(rank_of, minerals, results, strict=True)]
     five = sum(rank in range(1, 6) for rank in ranks)
     return (
         f"first {ranks.count(1)}/{len(ranks)}, among five {five}, "
@@ -77,16 +77,32 @@ def score(model, given):
             print(f"  {name}: {mineral_summary(samples, results)}")
 
 
+def hot_frames(count=300):
+    """Names, and how often the truth lies within 2σ where the set of phases is right."""
+    patterns, truths, edges = zip(*hot_mixtures(sorted(CIFS.glob("*.cif")), count), strict=True)
+    for model in ("common-powders", "inorganic"):
+        results = [*map(PhaseFinder(PhaseSettings(model=model)), patterns)]
+        print(f"hot frames, {model}: {summary(truths, results, 'name')}")
+        weights, cells = [], []
+        for truth, lengths, result in zip(truths, edges, results, strict=True):
+            if {phase.name for phase in result.phases} != truth.keys():
+                continue
+            for phase in result.phases:
+                weights.append((phase.weight_fraction - truth[phase.name]) / phase.weight_sigma)
+                order = np.argsort(phase.cell[:3])
+                off = np.array(phase.cell)[order] - np.sort(lengths[phase.name])
+                if abs(off).max() < 0.1:  # or else the two codes chose different cells
+                    cells += [*off / np.array(phase.cell_sigma)[order]]
+        within = [f"{np.mean(np.abs(each) < 2):.1%} of {len(each)}" for each in (weights, cells)]
+        print("  within 2σ: {} weights, {} cell edges".format(*within))
+
+
 def main(library=None):
     score("common-powders", given=False)
     for model in filter(None, ("inorganic", library)):
         score(model, given=False)
         score(model, given=True)
-    patterns, truths = zip(*hot_mixtures(sorted(CIFS.glob("*.cif")), 300), strict=True)
-    truths = [{path.stem: weight for path, weight in truth.items()} for truth in truths]
-    for model in ("common-powders", "inorganic"):
-        finder = PhaseFinder(PhaseSettings(model=model))
-        print(f"hot frames, {model}: {summary(truths, [*map(finder, patterns)], 'name')}")
+    hot_frames()
 
 
 if __name__ == "__main__":

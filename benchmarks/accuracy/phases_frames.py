@@ -32,7 +32,7 @@ def pymatgen_peaks(path, wavelength=WAVELENGTH, q_max=Q_MAX):
 
 
 def hot_curve(path, q, heat, fwhm, rng):
-    """One phase. `heat` runs from 0 at room temperature to 1 at about 1,100 K."""
+    """One phase, and its cell's edges. `heat` runs from 0 in a room to 1 at about 1,100 K."""
     structure, hkl, _, area = pymatgen_peaks(path)
     lengths = structure.lattice.abc
     # Axes of equal length expand alike, each by 6 to 15 parts in a million for each kelvin.
@@ -44,11 +44,12 @@ def hot_curve(path, q, heat, fwhm, rng):
     gauss = np.hypot(fwhm, rng.uniform(0, 0.004) * centres) / 2.355
     lorentz = np.pi / rng.uniform(250, 3000)  # the crystallites' size in Å
     strong = area > 1e-3 * area.max()
-    return area[strong] @ voigt_profile(q - centres[strong, None], gauss[strong, None], lorentz)
+    peaks = voigt_profile(q - centres[strong, None], gauss[strong, None], lorentz)
+    return area[strong] @ peaks, lengths * stretch
 
 
 def hot_mixtures(paths, count, seed=0):
-    """Yield an integrated pattern and its weight fractions by CIF, of two to four phases."""
+    """Yield an integrated pattern of two to four phases, and their weights and edges by name."""
     rng = np.random.default_rng(seed)
     pixel, distance = 4e-4, 0.6
     centre = 0.12 * SIDE * pixel
@@ -62,9 +63,10 @@ def hot_mixtures(paths, count, seed=0):
         chosen = rng.choice(paths, rng.integers(2, 5), replace=False)
         weights = 0.1 + (1 - 0.1 * len(chosen)) * rng.dirichlet(np.ones(len(chosen)))
         heat, fwhm = rng.uniform(0.3, 1), rng.uniform(0.025, 0.05)
-        truth = dict(zip(chosen, weights, strict=True))
-        curve = sum(w * hot_curve(path, q, heat, fwhm, rng) for path, w in truth.items())
+        curves, edges = zip(*(hot_curve(path, q, heat, fwhm, rng) for path in chosen), strict=True)
+        curve, names = weights @ curves, [path.stem for path in chosen]
         glass = np.exp(-(((q - 1.55) / 0.4) ** 2)) + 0.3 * np.exp(-(((q - 5.1) / 0.8) ** 2))
         curve = curve / curve.max() + rng.uniform(0.02, 0.2) * (glass + 0.3 + np.exp(-q))
         counts = 10 ** rng.uniform(2.5, 4) * np.interp(pixel_q, q, curve) * response
-        yield integrate(rng.poisson(counts).astype(np.uint16)), truth
+        pattern = integrate(rng.poisson(counts).astype(np.uint16))
+        yield pattern, dict(zip(names, weights, strict=True)), dict(zip(names, edges, strict=True))

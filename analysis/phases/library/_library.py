@@ -144,6 +144,9 @@ class Library:
         chosen += [(i, variant.name) for i, variant in held]
         yield [i for i, own in chosen if own.startswith(name + "_")]
         mineral = [i for i, own in enumerate(self.minerals) if own and own.lower() == name.lower()]
+        # A mineral's name fixes its structure, so the best attested of its space groups will do.
+        if attested := [i for i in mineral if self.common[i] or self._measured_in_a_room(i)]:
+            mineral = [max(attested, key=lambda i: (self.common[i], self.entries[i, 0]))]
         for found in (formula, mineral):
             yield [i for i in found if self.common[i]]
             yield [i for i in found if self._measured_in_a_room(i)]

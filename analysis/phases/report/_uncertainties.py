@@ -12,6 +12,7 @@ from ._sizes import Broadening
 _STRAINS = slice(k.EXPANSION, k.TEXTURE)
 _STEP = 1e-3  # for derivatives
 _WIDTH_LINES = 8
+_USUAL_SCATTER = 0.3  # the median, on frames simulated with pymatgen and pyFAI
 # What is asked of the covariance, for each phase: the log mass, six strains and two log widths.
 _MASS, _CELL, _WIDTHS, _EACH = 0, slice(1, 7), slice(7, 9), 9
 
@@ -66,7 +67,8 @@ class Uncertainties:
         own = self._covariance[place, :, place]
         terms = 1 + len(peaks.harmonics.tensors)
         strains = theta[_STRAINS][:terms] - self._drift * (np.arange(terms) == 0)
-        cell, cell_sigma = _propagate(peaks.strained_cell, strains, own[_CELL, _CELL])
+        covariance = own[_CELL, _CELL] * _scatter_of_positions(self._fit, place, terms + 1)
+        cell, cell_sigma = _propagate(peaks.strained_cell, strains, covariance)
 
         ends = self._ends[place]
         shape = (
@@ -89,6 +91,21 @@ class Uncertainties:
             size_sigma=size and size * float(sigma / from_size),
             microstrain=None if np.isnan(microstrain) else float(microstrain),
         )
+
+
+def _scatter_of_positions(fit: Fit, place: int, refined: int) -> float:
+    """The variance of a phase's peaks about their fitted Q, over what the weights suppose.
+
+    The weights allow for wrong heights, which move no peak. This is Birge's ratio, with one more
+    peak of the usual scatter, so that a phase of few peaks keeps an uncertainty.
+    """
+    slope = np.gradient(fit.curves[place], fit.data.q).astype(float)
+    valleys = np.flatnonzero(np.diff(slope > 0, prepend=True) & (slope > 0))
+    starts = np.union1d(valleys, 0)
+    pulls, known = np.add.reduceat(fit.weight * slope * [fit.residual, slope], starts, axis=1)
+    peaks = known.sum() ** 2 / (known @ known + 1e-30)
+    scatter = peaks * (pulls @ pulls) / (known.sum() + 1e-30)
+    return float((scatter + _USUAL_SCATTER) / (max(peaks - refined, 0) + 1))
 
 
 def _propagate(

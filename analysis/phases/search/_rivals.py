@@ -83,7 +83,9 @@ class Contest:
 
         After an `earlier` contest, only its rivals and the phase's polymorphs are tried.
         """
-        outcomes = [_Outcome(self._phase, self._fit), *self._try(self._rivals(earlier))]
+        rivals = self._rivals(earlier)
+        chosen = self._worth_a_trial(rivals)
+        outcomes = [_Outcome(self._phase, self._fit), *self._try(chosen)]
         outcomes.sort(key=lambda outcome: -outcome.odds)
         close = [each.phase for each in outcomes if outcomes[0].odds - each.odds < T.far_fetched]
         outcomes += self._try(self._variants(close[:_MOST_HIDDEN]))
@@ -99,12 +101,15 @@ class Contest:
         ]
         if self._poor and not earlier:
             others = [each for each in outcomes if each.phase.number != number]
+            others.sort(key=lambda other: _promise(other, best), reverse=True)
             fit = _with_hidden(best, others[:_MOST_HIDDEN], self._expected)
+        # Of the rivals that were not tried, the same share would fit as well.
+        family = self._expected.offer.family(number, [each.phase.number for each in as_good])
         return fit, Rivalry(
             winner=best.phase,
             alternatives=tuple(other for other in dict.fromkeys(alike) if other != number),
             rivals=frozenset(each.phase.number for each in outcomes if _came_close(each, best)),
-            family=self._expected.offer.family(number, [each.phase.number for each in as_good]),
+            family=family * max((len(rivals) - 1) / len(chosen), 1) if chosen else 0,
             theta=fit.thetas[fit.phases.index(best.phase)],
         )
 
@@ -122,25 +127,28 @@ class Contest:
         groups = [numbers[common[numbers]], numbers[~common[numbers]]]
         found = [c for g in groups for c in scans.among(self._rest, g, self._observed, least)]
         found.sort(key=lambda candidate: -candidate.odds)
-        own = [c for c in found if c.phase.number == number]
-        odds = own[0].odds if own else 0.0
+        odds = next((c.odds for c in found if c.phase.number == number), 0.0)
         bar = -np.inf if self._poor else odds - max(T.far_fetched, 0.4 * odds)
         curve = fit.curves[self._place]
         nearby = fit.displacement + fit.data.width * np.arange(-1, 1.1, 0.5)
-        rivals = [
+        return [
             c
             for c in found
-            if c.phase.number != number
-            and (c.odds > bar or self._same_formula(c.phase, self._phase))
+            if (c.odds > bar or self._same_formula(c.phase, self._phase))
             and c.height > 0.25 * curve.max()
             and np.interp(c.q + nearby, fit.data.q, curve).max() > 0.1 * curve.max()
         ]
-        late = [c for c in rivals[_MOST_RIVALS:] if common[c.phase.number]]
-        rivals = rivals[:_MOST_RIVALS] + late[:_MOST_HIDDEN]
-        for candidate in [c for c in own if c.phase == self._phase] + rivals:
-            if self._may_swap_edges(candidate):
-                rivals.append(replace(candidate, strain=IDENTITY * candidate.strain[:3].mean()))
-        return rivals
+
+    def _worth_a_trial(self, found: list[Candidate]) -> list[Candidate]:
+        """The first few, a few common ones, and the phase's own forms with two edges exchanged."""
+        others = [c for c in found if c.phase.number != self._phase.number]
+        late = [c for c in others[_MOST_RIVALS:] if self._catalogue.library.common[c.phase.number]]
+        chosen = others[:_MOST_RIVALS] + late[:_MOST_HIDDEN]
+        return chosen + [
+            replace(c, strain=IDENTITY * c.strain[:3].mean())
+            for c in [c for c in found if c.phase == self._phase] + chosen
+            if self._may_swap_edges(c)
+        ]
 
     def _may_swap_edges(self, candidate: Candidate) -> bool:
         """A nearly tetragonal cell fits almost as well with two edges exchanged."""
@@ -199,6 +207,14 @@ def _far_fetched(outcome: _Outcome, best: _Outcome) -> bool:
     """Whether a phase is too unlikely to list, all told or for the cell that it needs."""
     by_cell = best.by_cell - outcome.by_cell
     return best.odds - outcome.odds > T.far_fetched or by_cell > T.far_fetched / 2
+
+
+def _promise(other: _Outcome, best: _Outcome) -> tuple[bool, float]:
+    """Whether a look-alike is as likely a compound, and how well its difference fits the misfit."""
+    fit = best.fit
+    difference = fit.residual - other.fit.residual
+    match = fit.weight @ (difference * fit.residual) / np.sqrt(fit.weight @ difference**2 + 1e-30)
+    return best.by_chemistry - other.by_chemistry < T.indistinct, float(match)
 
 
 def _with_hidden(best: _Outcome, others: list[_Outcome], expected: Expectation) -> Fit:

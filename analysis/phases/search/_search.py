@@ -52,7 +52,7 @@ class Search:
         fit = self._extend(self._prune(fit))
         for _ in range(3):
             before = _numbers(fit)
-            fit = self._contested(fit, fit.phases)
+            fit = self._contested(fit)
             if _numbers(fit) == before:
                 break
             self.refused.clear()
@@ -73,13 +73,6 @@ class Search:
             )
             if trial is None:
                 break
-            # What a poor phase leaves over may be a look-alike under it, and no weak new phase.
-            poor = [
-                p for p, error in zip(fit.phases, fit.errors, strict=True) if error > T.poor_fit
-            ]
-            if {*poor} - self.rivalries.keys() and self._odds_of_last(trial) < T.firm:
-                settled = self._contested(fit, poor)
-                trial = trial if _numbers(settled) == _numbers(fit) else settled
             fit = self._prune(trial.refined(8).reweighted().refined(3))
             dropped |= {*trial.phases} - {*fit.phases}
         return fit
@@ -122,12 +115,9 @@ class Search:
         trial = candidate.tried(fit, entry) if entry else None
         return trial if trial and plausible(trial.thetas[-1]) else None
 
-    def _odds_of_last(self, fit: Fit) -> float:
-        return weigh(fit, len(fit.entries) - 1, self.expected).against_chance
-
-    def _contested(self, fit: Fit, phases: list[Phase]) -> Fit:
+    def _contested(self, fit: Fit) -> Fit:
         """With the best of its look-alikes in the place of each phase that has not met them."""
-        for phase in phases:
+        for phase in fit.phases:
             if phase in fit.phases and phase not in self.rivalries:
                 place = fit.phases.index(phase)
                 contest = Contest(fit, place, self.catalogue, self.candidates, self.expected)

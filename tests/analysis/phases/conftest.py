@@ -1,12 +1,18 @@
 import numpy as np
 import pytest
 from phasewatch.analysis import Pattern
-from phasewatch.analysis.phases import PhaseFinder, simulate_pattern
+from phasewatch.analysis.phases import PhaseFinder, PhaseSettings, simulate_pattern
 
 
 @pytest.fixture(scope="session")
 def finder():
     return PhaseFinder()
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A finder of 50 phases, for tests of what a library lacks."""
+    return PhaseFinder(PhaseSettings(model="common-powders"))
 
 
 @pytest.fixture

@@ -69,11 +69,11 @@ def test_a_tube_has_its_doublet_unless_the_data_show_none(finder, first, second)
     assert result.rwp < 0.08
 
 
-def test_a_phase_that_the_library_lacks_is_unknown(finder, measure):
+def test_a_phase_that_the_library_lacks_is_unknown(small, measure):
     q = measure({}).q
     strontia = 3e4 * simulate_pattern(q, {"SrO": 0.3}, model="sr-li-al-o")
     known = measure({"ZnO": 0.7})
-    result = finder(dataclasses.replace(known, intensity=known.intensity + strontia))
+    result = small(dataclasses.replace(known, intensity=known.intensity + strontia))
     assert (weights(result), result.unknown_phase) == ({"ZnO": 1}, True)
     assert min(abs(np.array(result.unexplained_q) - 2 * np.pi * 3**0.5 / 5.1602)) < 0.01
 
@@ -168,8 +168,8 @@ def test_a_cif_dropped_into_a_bundle_joins_its_phases(finder, tmp_path, measure)
     assert weights(result) == pytest.approx({"BaO": 0.3, "ZnO": 0.7}, abs=0.01)
 
 
-def test_a_damaged_or_newer_bundle_is_refused(finder, tmp_path):
-    folder = shutil.copytree(finder.library.folder, tmp_path / "b")
+def test_a_damaged_or_newer_bundle_is_refused(small, tmp_path):
+    folder = shutil.copytree(small.library.folder, tmp_path / "b")
     (folder / "network.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="damaged"):
         PhaseFinder(PhaseSettings(model=str(folder)))
@@ -183,8 +183,8 @@ def test_a_damaged_or_newer_bundle_is_refused(finder, tmp_path):
     [
         ({"model": "common-powder"}, "one of common-powders"),
         ({"container": ["TiO2"]}, "TiO2_anatase_cod9009086 or"),
-        ({"standard": "Au"}, "no phase 'Au'"),
-        ({"device": "cuda:99"}, "no GPU"),
+        ({"standard": "Xe2Au"}, "no phase 'Xe2Au'"),
+        ({"device": "cuda:99", "model": "common-powders"}, "no GPU"),
     ],
 )
 def test_bad_settings_say_what_to_give(settings, message):
@@ -192,9 +192,9 @@ def test_bad_settings_say_what_to_give(settings, message):
         PhaseFinder(PhaseSettings(**settings))
 
 
-def test_a_far_strained_relative_is_not_named_beside_an_unknown(tmp_path):
+def test_a_far_strained_relative_is_not_named_beside_an_unknown(small, tmp_path):
     model = str(write_oxides(tmp_path / "cifs", Ba=5.523, Ca=4.81))
     q = np.linspace(0.5, 7, 1500)
     ideal = simulate_pattern(q, {"BaO": 0.5, "CaO": 0.5}, model=model)
-    result = PhaseFinder()(Pattern(q, np.random.default_rng(0).poisson(1e4 * ideal + 500) * 1.0))
+    result = small(Pattern(q, np.random.default_rng(0).poisson(1e4 * ideal + 500) * 1.0))
     assert (result.phases, result.unknown_phase) == ((), True)

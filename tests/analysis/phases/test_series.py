@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from phasewatch.analysis.phases import PhaseFinder, PhaseSettings
 
 
 def formulae(result):
@@ -32,3 +33,43 @@ def test_scale_over_monitor_shows_melting_and_not_the_beam(finder, measure):
     patterns = [measure({"LiF": s}, counts=1e5 * f) for s, f in zip(solid, flux, strict=True)]
     scales = np.array([result.phases[0].scale for result in finder.series()(patterns, flux)])
     np.testing.assert_allclose(scales / scales[0], solid, rtol=0.06)
+
+
+def weights(result):
+    return {phase.formula: phase.weight_fraction for phase in result.phases}
+
+
+def test_a_solid_solution_is_followed_to_seven_percent(finder, measure):
+    strains = np.linspace(0, 0.07, 36)
+    results = finder.series()(
+        [measure({"CeO2": 0.6, "ZnO": 0.4}, strain={"CeO2": s}) for s in strains]
+    )
+    assert [*map(formulae, results)] == [{"CeO2", "ZnO"}] * 36
+    edges = np.array([result.phases[0].cell[0] for result in results])
+    np.testing.assert_allclose(edges / edges[0], 1 + strains, rtol=5e-4)
+
+
+def test_a_series_finds_a_phase_under_another_as_early_as_its_frames_alone(finder, measure):
+    elements = ["Li", "Fe", "P"]
+    charged = np.linspace(0, 0.3, 31)
+    patterns = [measure({"triphylite": 1 - x, "heterosite": x}, fwhm=0.05) for x in charged]
+    followed = [*map(weights, finder.series(elements)(patterns))]
+    for pattern, found in list(zip(patterns, followed, strict=True))[::3]:
+        for formula, alone in weights(finder(pattern, elements)).items():
+            assert found.get(formula, 0) > alone - 0.03
+    assert min(followed[-1].values()) == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_phase_that_has_gone_gets_a_limit_that_holds(finder, measure):
+    results = finder.series()([measure({"ZnO": 1, "CaF2": x}) for x in (0.3, 0.1, 0.003)])
+    [(name, limit)] = results[-1].detection_limits.items()
+    assert name.startswith("CaF2")
+    assert 0.003 < limit < 0.03
+
+
+def test_cells_that_were_followed_survive_a_change_of_settings(finder, measure):
+    first = finder.series()
+    first([measure({"CeO2": 1}, strain=s) for s in np.linspace(0, 0.06, 20)])
+    second = PhaseFinder(PhaseSettings(watch=["ZnO"])).series()
+    second.take_over(first)
+    assert formulae(second([measure({"CeO2": 1}, strain=0.06)])[0]) == {"CeO2"}
