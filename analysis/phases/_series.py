@@ -36,6 +36,7 @@ class _LastSearch:
     evidence: list[Evidence]
     rivalries: dict[Phase, Rivalry]
     refused: dict[Phase, float]
+    not_hidden: dict[Phase, float]
     deep_look: Baseline | None
     misses: list[Miss]
     age: int = 0
@@ -117,6 +118,7 @@ class PhaseSeries:
                 search.rivalries = {p: r for p, r in unbent.items() if p not in lapsed}
                 search.lapsed, search.deep_look = lapsed, last.deep_look
                 search.refused = {} if bent else last.refused
+                search.not_hidden = last.not_hidden
             search.candidates.likely.update(*(each.rivals for each in last.rivalries.values()))
         if fit and continued and not bent:
             fit = search.run(fit.reweighted())
@@ -129,6 +131,7 @@ class PhaseSeries:
             evidence=search.evidence(fit),
             rivalries=search.rivalries,
             refused=search.refused,
+            not_hidden=search.not_hidden,
             deep_look=search.deep_look,
             misses=list(search.misses.values()),
         )

@@ -145,6 +145,10 @@ class PhaseStep(Step):
     def load(self) -> str:
         return self.finder.digest
 
+    def record(self) -> dict[str, Any]:
+        resolution = self.finder.declared.broadening.resolution
+        return {"resolution": resolution.model_dump(mode="json")} if resolution else {}
+
     def stale(self) -> bool:
         return "finder" in vars(self) and self.finder.stale()
 

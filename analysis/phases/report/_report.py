@@ -1,7 +1,7 @@
 """The result for one pattern."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,6 +69,11 @@ def report(
     elif settings.standard:
         remarks.append(f"the standard {settings.standard} was not found")
 
+    broadening = declared.broadening
+    if not broadening.holds_at(pattern.wavelength):
+        remarks.append("the resolution was measured at another wavelength, so is not used")
+        broadening = replace(broadening, resolution=None)
+
     curves = curves_of(fit, pattern, verdict.named)
     heights = np.nanmax(curves.phases, axis=1, initial=0) * sample
     errors = Uncertainties(fit, ruler)
@@ -76,7 +81,7 @@ def report(
     phases = []
     for place in sorted(np.flatnonzero(sample), key=lambda i: (-fractions[i], -heights[i])):
         phase, peaks = fit.phases[place], fit.entries[place].peaks
-        measured = errors.measure(place, declared.broadening)
+        measured = errors.measure(place, broadening)
         weighed = weighable[place] and not film
         alike = findings.alternatives.get(phase, ())
         phases.append(

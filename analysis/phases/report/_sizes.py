@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ...reduction import Resolution
 
 _SCHERRER = 0.9 * 2 * np.pi
+_SAME_WAVELENGTH = 0.02
 _RESOLVED = 0.3  # of the instrument's width; less adds under 5% to a peak
 
 
@@ -35,6 +36,11 @@ class Broadening:
         )
         slope = max((own[1] - own[0]) / (q[1] - q[0]), 0) if q[1] > 1.3 * q[0] else 0.0
         return np.array([max(np.mean(own - slope * q), 0), slope / 2])
+
+    def holds_at(self, wavelength: float | None) -> bool:
+        """False if the resolution is known to be of another wavelength, in Å."""
+        own = self.resolution.wavelength if self.resolution else None
+        return not (own and wavelength and abs(own / wavelength - 1) > _SAME_WAVELENGTH)
 
     def size(self, width: float, sigma: float, q: float) -> float | None:
         """Scherrer's size in Å, or None if the width is too small to measure."""

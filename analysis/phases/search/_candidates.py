@@ -20,7 +20,7 @@ Shortlist = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 _POOL = 600  # of a larger library, the scan sees so many likely phases, and so many proposed ones
 _CHAINS, _ALL_CHAINS = 32, 3000  # for one phase, and for a whole pool
 _DEEP_POOL, _DEEP_CHAINS = 150, 512
-_SECOND_LOOK = 24  # phases
+_SECOND_LOOK, _USUAL = 24, 60  # phases
 _FALLOFF_Q = np.arange(0.05, 12, 0.1)
 
 
@@ -142,6 +142,12 @@ class Candidates:
         return Candidate(
             entry.phase, 0.0, entry.peaks.q[0], T.least_weight, fit.data.width, strain, 0.0
         )
+
+    def usual(self, fit: Fit) -> set[int]:
+        """The indices of the phases that ever looked likely, and of the few most expected."""
+        offered = self._expected.offer.indices
+        priors = self._expected.log_priors(fit.entries)[offered]
+        return self.likely.union(offered[np.argsort(-priors)[:_USUAL]].tolist())
 
     def pool(self, fit: Fit, count: int = _POOL) -> np.ndarray:
         """The indices of the `count` likeliest phases, and as many that the network proposes."""

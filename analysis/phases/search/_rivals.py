@@ -99,10 +99,6 @@ class Contest:
             for each in as_good
             if self._same_formula(each.phase, best.phase) or not _far_fetched(each, best)
         ]
-        if self._poor and not earlier:
-            others = [each for each in outcomes if each.phase.number != number]
-            others.sort(key=lambda other: _promise(other, best), reverse=True)
-            fit = _with_hidden(best, others[:_MOST_HIDDEN], self._expected)
         # Of the rivals that were not tried, the same share would fit as well.
         family = self._expected.offer.family(number, [each.phase.number for each in as_good])
         return fit, Rivalry(
@@ -207,29 +203,6 @@ def _far_fetched(outcome: _Outcome, best: _Outcome) -> bool:
     """Whether a phase is too unlikely to list, all told or for the cell that it needs."""
     by_cell = best.by_cell - outcome.by_cell
     return best.odds - outcome.odds > T.far_fetched or by_cell > T.far_fetched / 2
-
-
-def _promise(other: _Outcome, best: _Outcome) -> tuple[bool, float]:
-    """Whether a look-alike is as likely a compound, and how well its difference fits the misfit."""
-    fit = best.fit
-    difference = fit.residual - other.fit.residual
-    match = fit.weight @ (difference * fit.residual) / np.sqrt(fit.weight @ difference**2 + 1e-30)
-    return best.by_chemistry - other.by_chemistry < T.indistinct, float(match)
-
-
-def _with_hidden(best: _Outcome, others: list[_Outcome], expected: Expectation) -> Fit:
-    """A phase that fits poorly may have one of its look-alikes under its peaks."""
-    fit, place = best.fit, best.fit.phases.index(best.phase)
-    for other in others if len(fit.entries) < T.most_phases else ():
-        own = other.fit.phases.index(other.phase)
-        theta = np.concatenate([fit.shared, other.fit.thetas[own, k.SHARED :]])
-        theta[k.AMOUNT] /= 3
-        both = fit.with_phase(other.fit.entries[own], theta, 2).refined(10)
-        hidden = weigh(both, len(fit.entries), expected)
-        stands = min(hidden.against_chance, hidden.against_relative) > 0
-        if stands and weigh(both, place, expected).against_chance > 0:
-            return both
-    return fit
 
 
 def _standing(fit: Fit, place: int, expected: Expectation, polymorph: bool) -> np.ndarray:

@@ -10,10 +10,12 @@ from ._baseline import Baseline
 from ._candidates import Candidate, Candidates, Shortlist
 from ._evidence import Evidence, Miss, weigh
 from ._expectation import Expectation
+from ._hidden import hidden_phases
 from ._leftovers import tallest_foreign
 from ._observed import observed_peaks
 from ._rivals import Contest, Rivalry, without_mimics
 
+_HIDDEN_TRIALS = 2
 _TRIALS = 5  # fits for each scan
 _RETRY = 2.0  # the rise in a refused phase's rough log odds that earns it another trial
 
@@ -29,6 +31,8 @@ class Search:
         """The fit whose unexplained peaks last got a slow second look, in vain."""
         self.refused: dict[Phase, float] = {}
         """The scan's odds for the phases that were tried in vain."""
+        self.not_hidden: dict[Phase, float] = {}
+        """The apparent heights of those that were tried in vain under another's peaks."""
         self.rivalries: dict[Phase, Rivalry] = {}
         """For the phases whose look-alikes have been tried."""
         self.lapsed: dict[Phase, Rivalry] = {}
@@ -69,6 +73,7 @@ class Search:
             trial = (
                 self._best_addition(fit, self.candidates.followed(fit), dropped)
                 or self._best_addition(fit, self.candidates.additions(fit), dropped)
+                or self._hidden_addition(fit, dropped)
                 or self._far_addition(fit, dropped)
             )
             if trial is None:
@@ -76,6 +81,21 @@ class Search:
             fit = self._prune(trial.refined(8).reweighted().refined(3))
             dropped |= {*trial.phases} - {*fit.phases}
         return fit
+
+    def _hidden_addition(self, fit: Fit, barred: set[Phase]) -> Fit | None:
+        for hidden in hidden_phases(fit, self.candidates.usual(fit), self.expected)[
+            :_HIDDEN_TRIALS
+        ]:
+            entry = self.catalogue.get(hidden.phase)
+            grown = hidden.height > T.growth * self.not_hidden.get(hidden.phase, 0)
+            if entry is None or hidden.phase in barred or not grown:
+                continue
+            trial = hidden.tried(fit, entry)
+            found = weigh(trial, len(fit.entries), self.expected)
+            if found.against_chance > T.firm and found.against_relative > 0:
+                return trial
+            self.not_hidden[hidden.phase] = hidden.height
+        return None
 
     def _far_addition(self, fit: Fit, barred: set[Phase]) -> Fit | None:
         if tallest_foreign(fit) <= T.unknown_height:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from phasewatch.analysis.phases import PhaseFinder, PhaseSettings
+from phasewatch.analysis.reduction import Resolution
 
 
 def weights(result):
@@ -97,3 +98,18 @@ def test_a_missing_standard_is_remarked_on(measure):
     result = PhaseFinder(PhaseSettings(standard="Si", standard_fraction=0.2))(measure({"ZnO": 1}))
     assert result.amorphous_fraction is None
     assert result.remarks == ("the standard Si was not found",)
+
+
+def test_a_resolution_gives_true_sizes_at_its_own_wavelength_only(measure, tmp_path):
+    def found(wavelength):
+        instrument = Resolution(
+            q=[3], widths=[0.03], lorentzian_shares=[0.3], wavelength=wavelength
+        )
+        instrument.save(tmp_path / "resolution.json")
+        finder = PhaseFinder(PhaseSettings(resolution=str(tmp_path / "resolution.json")))
+        return finder(measure({"CeO2": 1}, fwhm=0.03), ["Ce"])
+
+    own, other = found(0.2), found(0.7)
+    assert (own.phases[0].size, own.remarks) == (None, ())
+    assert other.phases[0].size == pytest.approx(0.9 * 2 * np.pi / 0.03, rel=0.05)
+    assert "another wavelength" in other.remarks[0]

@@ -50,14 +50,15 @@ def test_a_solid_solution_is_followed_to_seven_percent(finder, measure):
 
 
 def test_a_series_finds_a_phase_under_another_as_early_as_its_frames_alone(finder, measure):
-    elements = ["Li", "Fe", "P"]
+    elements = ["Li", "Fe", "Mn", "P"]
     charged = np.linspace(0, 0.3, 31)
     patterns = [measure({"triphylite": 1 - x, "heterosite": x}, fwhm=0.05) for x in charged]
     followed = [*map(weights, finder.series(elements)(patterns))]
     for pattern, found in list(zip(patterns, followed, strict=True))[::3]:
         for formula, alone in weights(finder(pattern, elements)).items():
             assert found.get(formula, 0) > alone - 0.03
-    assert min(followed[-1].values()) == pytest.approx(0.3, abs=0.02)
+    minor = [1 - found["LiFePO4"] for found in followed]
+    np.testing.assert_allclose(minor[8:], charged[8:], atol=0.02)
 
 
 def test_a_phase_that_has_gone_gets_a_limit_that_holds(finder, measure):
