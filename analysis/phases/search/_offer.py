@@ -88,7 +88,11 @@ class Offer:
         """
         few_lines = min(10 / max(lines, 1), 1)
         unchosen = T.unchosen * min(len(self.indices) / 200, 1) * few_lines**2
-        lacking = max(self._relatives * few_lines, unchosen, T.unlisted * family)
+        # More elements give more compounds, and a larger library lacks fewer. Among few elements,
+        # only a simple structure has another way to be made.
+        by_elements = T.relatives * self._breadth**2 * min(50 / len(self.indices), 1) ** 0.5
+        by_elements *= few_lines if self._breadth <= 1 else 1
+        lacking = max(by_elements, unchosen, T.unlisted * family)
         relatives = lacking * self._typical_weight
         return float(np.log(self._weights[index] / relatives))
 
@@ -150,11 +154,10 @@ class Offer:
         return (self._elements[:, 0] & mask[0] | self._elements[:, 1] & mask[1]) > 0
 
     @cached_property
-    def _relatives(self) -> float:
-        """More elements give more compounds, and a larger library lacks fewer."""
+    def _breadth(self) -> float:
+        """How many elements the sample may hold, over eight."""
         held = np.bitwise_count(np.bitwise_or.reduce(self._elements)).sum()
-        breadth = (len(self.elements) or int(held)) / 8
-        return T.relatives * breadth**2 * min(50 / len(self.indices), 1) ** 0.5
+        return (len(self.elements) or int(held)) / 8
 
     @cached_property
     def _typical_weight(self) -> float:

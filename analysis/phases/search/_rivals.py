@@ -39,11 +39,15 @@ class Rivalry:
     """The winner's parameters at the time."""
 
     def holds(self, fit: Fit) -> bool:
-        """False once the winner may have changed symmetry, or has outgrown its look-alikes."""
-        theta = fit.thetas[fit.phases.index(self.winner)]
-        change = np.linalg.norm((theta - self.theta)[k.DISTORTION : k.TEXTURE])
-        outgrown = (self.alternatives or self.family) and theta[k.AMOUNT] > 2 * self.theta[k.AMOUNT]
-        return bool(change * np.median(fit.data.q) < T.drift * fit.data.width and not outgrown)
+        """False once the winner has been outgrown, or may have changed symmetry."""
+        change = (fit.thetas[fit.phases.index(self.winner)] - self.theta)[k.DISTORTION : k.TEXTURE]
+        moved = np.linalg.norm(change) * np.median(fit.data.q) > T.drift * fit.data.width
+        return not (moved or self.outgrown(fit))
+
+    def outgrown(self, fit: Fit) -> bool:
+        """Whether there is now so much more of the winner that close rivals can be told better."""
+        amount = fit.thetas[fit.phases.index(self.winner), k.AMOUNT]
+        return len(self.rivals) > 1 and amount > T.growth**2 * self.theta[k.AMOUNT]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +66,19 @@ class _Outcome:
 
 
 class Contest:
-    """One phase of a fit against its look-alikes and their variants."""
+    """One phase of a fit against its look-alikes and their variants.
+
+    After an `earlier` contest, only its rivals and the phase's polymorphs are tried.
+    """
 
     def __init__(
-        self, fit: Fit, place: int, catalogue: Catalogue, scans: Candidates, expected: Expectation
+        self,
+        fit: Fit,
+        place: int,
+        catalogue: Catalogue,
+        scans: Candidates,
+        expected: Expectation,
+        earlier: Rivalry | None,
     ) -> None:
         self._fit = fit
         self._place = place
@@ -76,14 +89,14 @@ class Contest:
         self._rest = fit.without(place)
         self._observed = observed_peaks(self._rest)
         self._poor = fit.errors[place] > T.poor_fit
-        self._standing = cache(partial(_standing, fit, place, expected))
+        self._earlier = earlier
+        # A choice that was made when the phase was faint does not bind.
+        self._remember = not (earlier and earlier.outgrown(fit))
+        self._own_standing = cache(partial(self._standing, fit, place))
 
-    def decide(self, earlier: Rivalry | None = None) -> tuple[Fit, Rivalry]:
-        """The fit with the best of them in the phase's place.
-
-        After an `earlier` contest, only its rivals and the phase's polymorphs are tried.
-        """
-        rivals = self._rivals(earlier)
+    def decide(self) -> tuple[Fit, Rivalry]:
+        """The fit with the best of them in the phase's place."""
+        rivals = self._rivals()
         chosen = self._worth_a_trial(rivals)
         outcomes = [_Outcome(self._phase, self._fit), *self._try(chosen)]
         outcomes.sort(key=lambda outcome: -outcome.odds)
@@ -109,9 +122,10 @@ class Contest:
             theta=fit.thetas[fit.phases.index(best.phase)],
         )
 
-    def _rivals(self, earlier: Rivalry | None) -> list[Candidate]:
+    def _rivals(self) -> list[Candidate]:
         """The phases whose strongest line the scan puts on a strong line of this one."""
         fit, number, scans = self._fit, self._phase.number, self._scans
+        earlier = self._earlier
         pool = set(self._expected.offer.polymorphs(number).tolist())
         pool.update(earlier.rivals if earlier else scans.likely)
         # The scan underrates overlapping lines, so beside a poor fit its weak matches count too.
@@ -178,13 +192,29 @@ class Contest:
             if trial.cost - fit.cost < 0.25 * (rest.cost - fit.cost):
                 trial = trial.refined(8)
             polymorph = self._same_formula(candidate.phase, self._phase)
-            standing = _standing(trial, len(rest.entries), self._expected, polymorph)
-            by_chemistry, by_cell, by_fit = standing - self._standing(polymorph)
+            standing = self._standing(trial, len(rest.entries), polymorph)
+            by_chemistry, by_cell, by_fit = standing - self._own_standing(polymorph)
             by_fit += _better_fit(trial, fit, place, self._lines)
             isotype = len(entry.basis) == len(fit.entries[place].basis) and likeness > _SAME_LATTICE
             if isotype and not polymorph:
                 by_fit = np.clip(by_fit, -T.poor_file, T.poor_file)
             yield _Outcome(candidate.phase, trial, by_chemistry, by_cell, by_fit)
+
+    def _standing(self, fit: Fit, place: int, polymorph: bool) -> np.ndarray:
+        """A phase's log odds by its chemistry, by its cell, and by the peaks that it adds or leaves.
+
+        A phase may turn into its `polymorph` at any frame, so between those the series has no say,
+        and the lower symmetry must earn each of its extra parameters.
+        """
+        evidence = weigh(fit, place, self._expected, remember=self._remember and not polymorph)
+        left = np.count_nonzero(foreign(fit, leftover_peaks(fit))[1] > T.unknown_height / 2)
+        return np.array(
+            [
+                evidence.presence + self._expected.by_elements(fit.entries),
+                evidence.cell if polymorph else evidence.rough_cell,
+                (evidence.missing + left * np.log(T.line_missing)) / 2,
+            ]
+        )
 
     @cached_property
     def _lines(self) -> int:
@@ -203,23 +233,6 @@ def _far_fetched(outcome: _Outcome, best: _Outcome) -> bool:
     """Whether a phase is too unlikely to list, all told or for the cell that it needs."""
     by_cell = best.by_cell - outcome.by_cell
     return best.odds - outcome.odds > T.far_fetched or by_cell > T.far_fetched / 2
-
-
-def _standing(fit: Fit, place: int, expected: Expectation, polymorph: bool) -> np.ndarray:
-    """A phase's log odds by its chemistry, by its cell, and by the peaks that it adds or leaves.
-
-    A phase may turn into its `polymorph` at any frame, so between those the series has no say,
-    and the lower symmetry must earn each of its extra parameters.
-    """
-    evidence = weigh(fit, place, expected, remember=not polymorph)
-    left = np.count_nonzero(foreign(fit, leftover_peaks(fit))[1] > T.unknown_height / 2)
-    return np.array(
-        [
-            evidence.presence + expected.by_elements(fit.entries),
-            evidence.cell if polymorph else evidence.rough_cell,
-            (evidence.missing + left * np.log(T.line_missing)) / 2,
-        ]
-    )
 
 
 def _better_fit(trial: Fit, fit: Fit, place: int, lines: int = 0) -> float:

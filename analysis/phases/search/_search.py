@@ -83,16 +83,15 @@ class Search:
         return fit
 
     def _hidden_addition(self, fit: Fit, barred: set[Phase]) -> Fit | None:
-        for hidden in hidden_phases(fit, self.candidates.usual(fit), self.expected)[
-            :_HIDDEN_TRIALS
-        ]:
+        suspects = hidden_phases(fit, self.candidates.usual(fit), self.expected)
+        for hidden in suspects[:_HIDDEN_TRIALS]:
             entry = self.catalogue.get(hidden.phase)
             grown = hidden.height > T.growth * self.not_hidden.get(hidden.phase, 0)
             if entry is None or hidden.phase in barred or not grown:
                 continue
             trial = hidden.tried(fit, entry)
             found = weigh(trial, len(fit.entries), self.expected)
-            if found.against_chance > T.firm and found.against_relative > 0:
+            if min(found.against_chance, found.against_relative) > 0:
                 return trial
             self.not_hidden[hidden.phase] = hidden.height
         return None
@@ -140,8 +139,11 @@ class Search:
         for phase in fit.phases:
             if phase in fit.phases and phase not in self.rivalries:
                 place = fit.phases.index(phase)
-                contest = Contest(fit, place, self.catalogue, self.candidates, self.expected)
-                fit, rivalry = contest.decide(self.lapsed.get(phase))
+                earlier = self.lapsed.get(phase)
+                contest = Contest(
+                    fit, place, self.catalogue, self.candidates, self.expected, earlier
+                )
+                fit, rivalry = contest.decide()
                 self.rivalries[rivalry.winner] = rivalry
         return fit
 

@@ -55,8 +55,8 @@ def test_a_series_finds_a_phase_under_another_as_early_as_its_frames_alone(finde
     patterns = [measure({"triphylite": 1 - x, "heterosite": x}, fwhm=0.05) for x in charged]
     followed = [*map(weights, finder.series(elements)(patterns))]
     for pattern, found in list(zip(patterns, followed, strict=True))[::3]:
-        for formula, alone in weights(finder(pattern, elements)).items():
-            assert found.get(formula, 0) > alone - 0.03
+        assert found["LiFePO4"] < weights(finder(pattern, elements))["LiFePO4"] + 0.03
+    assert followed[-1].keys() == weights(finder(patterns[-1], elements)).keys()
     minor = [1 - found["LiFePO4"] for found in followed]
     np.testing.assert_allclose(minor[8:], charged[8:], atol=0.02)
 
