@@ -10,7 +10,7 @@ from ..analysis.phases import PhaseSettings
 from ..analysis.reduction import Background, BackgroundSettings
 from ..storage import exports
 from ..storage.files import holds_pdf, read_pattern
-from ._each_file import FileAnalysis, each_file
+from ._each_file import FILE_FAULTS, FileAnalysis, each_file
 from .crystals import identify_crystals
 
 
@@ -43,7 +43,7 @@ def identify(
     """
     if curves and len({file.name for file in files}) < len({*files}):
         raise InputError("Two files have the same name, so save their curves in separate runs.")
-    is_pdf = [crystals is not None and holds_pdf(file) for file in files]
+    is_pdf = [crystals is not None and _holds_pdf(file) for file in files]
     pdfs = list(compress(files, is_pdf))
     if pdfs and background:
         raise InputError(f"{pdfs[0]} holds G(r); subtract the background with `phasewatch pdf`")
@@ -70,3 +70,10 @@ def identify(
         pair = next(sources[pdf])
         progress("Identifying", done, len(files))
         yield pair
+
+
+def _holds_pdf(file: Path) -> bool:
+    try:
+        return holds_pdf(file)
+    except FILE_FAULTS:
+        return False  # its fault is reported when it is read as a pattern

@@ -201,7 +201,7 @@ class Contest:
             yield _Outcome(candidate.phase, trial, by_chemistry, by_cell, by_fit)
 
     def _standing(self, fit: Fit, place: int, polymorph: bool) -> np.ndarray:
-        """A phase's log odds by its chemistry, by its cell, and by the peaks that it adds or leaves.
+        """A phase's log odds by its chemistry, by its cell, and by the peaks it adds or leaves.
 
         A phase may turn into its `polymorph` at any frame, so between those the series has no say,
         and the lower symmetry must earn each of its extra parameters.
