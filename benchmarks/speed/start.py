@@ -10,7 +10,7 @@ from phasewatch.profiles import load_profile
 from phasewatch.storage import results_of
 
 from benchmarks.speed._beamline import GEOMETRY, Beamline, tiled
-from benchmarks.speed._timing import Row, phasewatch, run
+from benchmarks.speed._timing import PHASEWATCH, Row, phasewatch, run
 
 RUNS = 10
 # From Python's start to the first frame's phases, with Tiled starting meanwhile.
@@ -53,8 +53,10 @@ def first_results(frame, folder):
     GEOMETRY.save(str(poni := folder / "geometry.poni"))
     caches = [f"{name}={folder / name}" for name in ("NUMBA_CACHE_DIR", "PHASEWATCH_CACHE")]
     command = "env", *caches, sys.executable, "-P", "-c", _FIRST_RESULT, frame, poni
+    seconds, memory = run("env", *caches, PHASEWATCH, "compile")
+    yield Row("`compile`, which ends an install", seconds, memory=memory)
     seconds, memory = run(*command, folder / "first")
-    yield Row("the first result after an install", seconds, "allowed", 10, 1, memory)
+    yield Row("the first result after that", seconds, "allowed", 10, 1, memory)
     seconds, memory = run(*command, folder / "second")
     yield Row("… of a later start", seconds, memory=memory)
 
