@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 IN_FULL = 5
 """Files. More get one table between them."""
 
-_COLUMNS = ("crystal", "weight", "cell (Å, °)", "size (Å)", "U (Å²)")
+_COLUMNS = ("crystal", "weight", "metal", "cell (Å, °)", "size (Å)", "U (Å²)")
 
 
 def crystals_record(path: Path | str, result: CrystalResult) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def print_crystal_files(answers: Sequence[tuple[Path, CrystalResult]]) -> None:
     rows = []
     for path, result in answers:
         lines = [_row(found) for found in result.crystals]
-        lines += [["unknown phase", "", "", "", ""]] * result.unknown_phase
+        lines += [["unknown phase", "", "", "", "", ""]] * result.unknown_phase
         rw = f"{result.rw:.3f}" if result.crystals else ""
         rows += [[*(("", "") if n else (path, rw)), *line] for n, line in enumerate(lines)]
     print_table(["file", "Rw", *_COLUMNS], rows)
@@ -68,8 +68,11 @@ def _row(found: FoundCrystal) -> list[str]:
     free = dict(zip(found.cell, found.cell_sigma, strict=True))  # equal edges once
     cell = " ".join(_with_sigma(value, sigma) for value, sigma in free.items() if sigma > 1e-7)
     size = _with_sigma(found.size, found.size_sigma or 0) if found.size else "too large to tell"
+    if found.size_is_limit:
+        size = f"≥ {found.size:.0f}"
     u = " ".join(f"{e} {_with_sigma(u, found.u_iso_sigma[e])}" for e, u in found.u_iso.items())
-    return [found.name, f"{found.weight_fraction:.0%}", cell, size, u]
+    metal = "" if found.metal_share is None else f"{found.metal_share:.0%}"
+    return [found.name, f"{found.weight_fraction:.0%}", metal, cell, size, u]
 
 
 def _with_sigma(value: float, sigma: float) -> str:

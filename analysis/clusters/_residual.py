@@ -69,13 +69,22 @@ class Residual:
         more. A measurement with artefacts of its own is allowed more of both.
         """
         spectrum = self.spectrum
-        flaws = max(spectrum.artefacts / _ARTEFACTS_PER_ERROR - 1, 1)
-        bending = np.mean(self.fit.parameters**2 @ _STIFFNESS) / min(flaws, _MOST_SLACK)
+        flaws = self._flaws
         middle = (spectrum.band.q > _MIDDLE_Q[0]) & (spectrum.band.q < _MIDDLE_Q[1])
         left = spectrum.y - self._parts.sum(axis=0)
         variances = spectrum.variances + flaws * _MODEL_ERROR**2 * self._signal / len(left)
         missed = _PER_MISS * np.mean(left[middle] ** 2 / variances[middle])
-        return float(bending + missed + _PER_SOLVENT / flaws * (spectrum.dry is not None))
+        solvent = _PER_SOLVENT / flaws * (spectrum.dry is not None)
+        return float(self.bending.mean() + missed + solvent)
+
+    @property
+    def bending(self) -> np.ndarray:
+        """Each member's part in `stretch`."""
+        return self.fit.parameters**2 @ _STIFFNESS / min(self._flaws, _MOST_SLACK)
+
+    @property
+    def _flaws(self) -> float:
+        return max(self.spectrum.artefacts / _ARTEFACTS_PER_ERROR - 1, 1)
 
     @cached_property
     def members(self) -> list[Cluster]:

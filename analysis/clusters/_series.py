@@ -19,6 +19,7 @@ from ._verdict import (
 
 _LONGEST_REST = 32
 _GROWTH = 1.5  # of the residual; noise alone changes it by about 15%
+_DRIFT = 0.3  # of the power, since the last search
 
 
 class Memory(NamedTuple):
@@ -64,6 +65,10 @@ def identify(
                 memory._replace(answer=found.fit, singles=starts, rest=memory.rest - 1),
             )
     singles = search.fit(search.correlated(count + 3, [*proposed, *sorted(memory.members)]))
+    if _stays_unknown(best := Residual(search, singles[0]), memory):
+        starts = [fit.start for fit in singles[:count]]
+        rest = memory.rest - 1
+        return singles, best, memory._replace(answer=best.fit, singles=starts, rest=rest)
     found = _revise(search, singles, _carry_over(search, singles[0], memory), most)
     solvated = memory.solvated or may_be_solvated(found)
     solvated = solvated and is_solvated(search.solvated, found, singles, memory.solvated)
@@ -82,6 +87,14 @@ def identify(
         found,
         Memory(found.fit, starts, solvated, search.spectrum, found.left, pause, pause),
     )
+
+
+def _stays_unknown(best: Residual, memory: Memory) -> bool:
+    """Whether a sample that nothing explained is only drifting further off, as crystals grow."""
+    if not (memory.unknown and memory.rest and memory.spectrum):
+        return False
+    is_no_nearer = not best.is_close and best.left > memory.left
+    return is_no_nearer and best.spectrum.resembles(memory.spectrum, _DRIFT)
 
 
 def _carry_over(search: Search, single: Fit, memory: Memory) -> Residual:

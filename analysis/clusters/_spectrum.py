@@ -120,11 +120,11 @@ class Spectrum:
             dry=self,
         )
 
-    def resembles(self, other: Spectrum) -> bool:
-        """Whether another frame differs from this one by little more than the noise of the two."""
+    def resembles(self, other: Spectrum, within: float = 0.03) -> bool:
+        """Whether another frame differs from this one by noise and this share of the power."""
         shape = self.seen((other.f[self.band.points] * self.weights)[None])[0]
         alike = max(shape @ self.y, 0) ** 2 / (shape @ shape + 1e-30)
-        return self.power - alike < 3.5 * self.noise + 0.03 * self.power
+        return self.power - alike < 3.5 * self.noise + within * self.power
 
     def seen(self, weighted: np.ndarray) -> np.ndarray:
         """Weighted curves, less what the fit is blind to."""

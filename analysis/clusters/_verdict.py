@@ -24,7 +24,9 @@ _MOST_MISFIT = 0.07
 _MEASURED_FLAW = 0.02  # two measured Keggin solutions leave 0.006 and 0.014
 _WHOLLY = 15.0
 _EXACT = 0.004  # of artefacts
-_MOST_STRETCH = 20.0  # one true cluster in a hundred goes beyond it
+_MOST_STRETCH = 22.0  # one true cluster in two hundred goes beyond it
+_KINSHIP = 0.03  # what the nearest relative of a missing cluster leaves
+_USUAL_BENDING = 10.0  # nineteen true clusters in twenty stay within it
 _MOSTLY = 0.4
 _SHELL = 6.0  # Å by which order may go beyond a particle
 _MOST_CORE_MISFIT = 0.035
@@ -101,6 +103,8 @@ def is_called_for(larger: Residual, smaller: Residual) -> bool:
     gain = smaller.left - larger.left
     if is_bent(larger) or gain < _flaw_of(larger, smaller):
         return False
+    if gain < _KINSHIP and larger.bending.max() > _USUAL_BENDING:
+        return False  # one missing relative explains as much, and with less bending
     if larger.stretch < _MOST_STRETCH / 2 and is_bent(smaller):
         return True
     if gain > 5 * larger.left + 2 * _LEAST_GAIN:

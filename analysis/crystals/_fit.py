@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ._lattice import MOST_STRAIN, Lattice
-from ._model import DAMPING, SCALE, U, curve_and_slopes
+from ._model import DAMPING, R_STEP, SCALE, U, curve_and_slopes
 from ._window import Window
 
 # Typical value, spread, least and most of each kind of parameter.
@@ -133,7 +133,7 @@ def refine(
     for _ in range(rounds):
         trial[ends[:-1]] = 1
         slopes = [
-            curve_and_slopes(crystal.lattice, p, window.whole, window.q_range[1])
+            _slopes(crystal.lattice, p.tobytes(), len(window.whole), window.q_range[1]).copy()
             for crystal, p in zip(crystals, np.split(trial, ends[1:]), strict=False)
         ]
         rows = window.weigh(np.vstack([*(s[:, -len(window.r) :] for s in slopes), others]))
@@ -176,6 +176,14 @@ def refine(
         trial = (trial + step).clip(least, most)
     assert best is not None
     return best
+
+
+@lru_cache(maxsize=8)
+def _slopes(lattice: Lattice, p: bytes, count: int, qmax: float) -> np.ndarray:
+    """Remembered, since each fit of a series begins where the last one ended."""
+    return curve_and_slopes(
+        lattice, np.frombuffer(p).copy(), R_STEP * np.arange(1, count + 1), qmax
+    )
 
 
 def _priors(lattice: Lattice, qdamp: float | None) -> np.ndarray:

@@ -13,7 +13,7 @@ from ._beside import Joint
 from ._fit import Crystal, Fit
 from ._model import BROADENING, DAMPING, DELTA2, INVERSE_SIZE, SCALE, U
 from ._results import Cell, CrystalResult, FoundCrystal
-from ._verdict import doubt, is_explained
+from ._verdict import doubt, holds_all_metal, is_explained
 from ._window import Window, resample
 
 _RESOLVED = 2.0  # σ by which 1 / size must exceed 0
@@ -22,43 +22,46 @@ _HELD = 1e-16  # the variance of a parameter that was not refined
 _NEAR_RW = 0.8
 _MOST_MISSES = 3
 _REMAINS = "something remains that the crystals do not explain"
+_PRECURSOR = "some of the unknown species of the earlier frames is left"
 
 
 def report(
     pdf: PDF, joint: Joint, ties: Sequence[Sequence[Crystal]], alone: ClusterResult | None
 ) -> tuple[CrystalResult, ClusterResult | None]:
     """Describe the crystals, and the clusters if `alone` shows that they were looked for."""
-    fit, clusters = joint
+    fit, clusters, precursor = joint
     window = fit.window
     explained = is_explained(fit)
     metal = np.array([c.p[SCALE] * c.lattice.metal_per_scale for c in fit.crystals])
     mass = np.array([c.p[SCALE] * c.lattice.mass_per_scale for c in fit.crystals])
-    dissolved = fit.amounts[1:] * (clusters.metal if clusters else ())
-    total = float(metal.sum() + dissolved.sum())
+    dissolved = fit.amounts[joint.cluster_rows] * (clusters.metal if clusters else ())
+    per_metal = joint.converted / float(metal.sum() + dissolved.sum() + 1e-300)
+    has_shares = per_metal and metal.any() and (explained if clusters else holds_all_metal(fit))
     found = []
     first = 0
     for n, crystal in enumerate(fit.crystals):
         own = slice(first, first + len(crystal.p))
         first = own.stop
-        share = float(metal[n]) / total if explained and total else None
-        covariance = fit.covariance[own, own]
-        found.append(_describe(crystal, covariance, share, float(mass[n] / mass.sum()), ties[n]))
+        share = float(metal[n]) * per_metal if has_shares else None
+        weight = float(mass[n] / mass.sum())
+        found.append(_describe(crystal, fit.covariance[own, own], share, weight, ties[n], window))
     found.sort(key=lambda crystal: -crystal.weight_fraction)
     curve = _on_data(window.g - fit.residual, window, pdf)
     rw = _rw(fit)
-    reason = "" if explained else _REMAINS
-    result = CrystalResult(tuple(found), not explained, (), rw, curve, window.q_range[1], reason)
+    reason = _REMAINS if not explained else "" if precursor is None else _PRECURSOR
+    result = CrystalResult(tuple(found), bool(reason), (), rw, curve, window.q_range[1], reason)
     if alone is None:
         return result, None
-    if clusters is None or not explained:
+    if clusters is None or not has_shares:
         nothing = {"candidates": (), "mixture": (), "curves": (), "metal": ()}
         return result, replace(
-            alone, **nothing, unknown_cluster=not explained, rw=rw, fit=curve, reason=reason
+            alone, **nothing, unknown_cluster=bool(reason), rw=rw, fit=curve, reason=reason
         )
     lengths = np.linalg.norm(np.vstack([fit.others[1:], fit.curves]), axis=1)
+    shares = zip(clusters.mixture, lengths / lengths.sum(), dissolved * per_metal, strict=False)
     mixture = tuple(
-        replace(part, signal_share=float(length / lengths.sum()), metal_share=float(amount / total))
-        for part, length, amount in zip(clusters.mixture, lengths, dissolved, strict=False)
+        replace(part, signal_share=float(of_signal), metal_share=float(of_metal))
+        for part, of_signal, of_metal in shares
     )
     return result, replace(
         clusters,
@@ -66,7 +69,7 @@ def report(
         rw=rw,
         fit=curve,
         qmin=alone.qmin,
-        curves=tuple(resample(fit.others[1:], window.r, np.asarray(pdf.r, float))),
+        curves=tuple(resample(fit.others[joint.cluster_rows], window.r, np.asarray(pdf.r, float))),
         metal=tuple(dissolved.tolist()),
     )
 
@@ -100,13 +103,15 @@ def _describe(
     share: float | None,
     weight: float,
     ties: Sequence[Crystal],
+    window: Window,
 ) -> FoundCrystal:
     lattice, p = crystal
     sigma = np.sqrt(covariance.diagonal())
     strains = slice(U + len(lattice.symbols), None)
     cell_variance = lattice.cell_slopes @ covariance[strains, strains] @ lattice.cell_slopes.T
     is_resolved = p[INVERSE_SIZE] > _RESOLVED * sigma[INVERSE_SIZE]
-    if covariance[DAMPING, DAMPING] > _HELD:  # no instrument damps exactly as a Gaussian does
+    is_qdamp_free = covariance[DAMPING, DAMPING] > _HELD
+    if is_qdamp_free:  # no instrument damps exactly as a Gaussian does
         is_resolved &= _MOST_SIZE_BY_QDAMP * p[INVERSE_SIZE] > np.sqrt(p[DAMPING])
     structures = (tie.lattice.structure for tie in ties)
     return FoundCrystal(
@@ -119,6 +124,8 @@ def _describe(
         cell_sigma=cast(Cell, tuple(np.sqrt(cell_variance.diagonal().clip(0)).tolist())),
         size=float(1 / p[INVERSE_SIZE]) if is_resolved else None,
         size_sigma=float(sigma[INVERSE_SIZE] / p[INVERSE_SIZE] ** 2) if is_resolved else None,
+        size_is_limit=bool(is_resolved and is_qdamp_free and p[INVERSE_SIZE] * window.r[-1] < 1),
+        scale=float(p[SCALE]),
         u_iso=dict(zip(lattice.symbols, p[U:].tolist(), strict=False)),
         u_iso_sigma=dict(zip(lattice.symbols, sigma[U:].tolist(), strict=False)),
         delta2=float(p[DELTA2]),

@@ -18,7 +18,7 @@ class FoundCrystal:
     formula: str
     space_group: str
     metal_share: float | None
-    """Of the metal atoms in all crystals and clusters. None beside something unknown."""
+    """Of the sample's metal atoms. None if much is unexplained."""
     weight_fraction: float
     """Of the crystals that were found."""
     cell: Cell
@@ -39,6 +39,10 @@ class FoundCrystal:
     """Å⁻¹, the broadening with r, by the instrument or by strain."""
     alternatives: tuple[Alternative, ...] = ()
     """The phases that these data cannot tell from this one, likeliest first."""
+    scale: float = 1.0
+    """Of its G(r), as in PDFfit2. Through a series it follows the amount in the beam."""
+    size_is_limit: bool = False
+    """Order outlasts the data and no Qdamp was given, so the true size may be any larger."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._data import PDF
 from ..clusters import Cluster, ClusterFinder, ClusterResult, ClusterSeries, measured_qmax
-from ._beside import Joint, rows, with_clusters
+from ._beside import Joint, rows, with_clusters, without_spent_precursor
 from ._fit import Crystal, Fit, refine
+from ._precursor import Precursor
 from ._report import no_crystal, report
 from ._results import CrystalResult
 from ._screen import Screen
@@ -37,6 +38,7 @@ class CrystalSeries:
         self._metals: tuple[str, ...] = ()
         self._screen: Screen | None = None
         self._clusters: ClusterSeries | None = None
+        self._precursor = Precursor()
         self._forget()
 
     def __call__(self, pdfs: Iterable[PDF]) -> list[CrystalResult]:
@@ -79,6 +81,7 @@ class CrystalSeries:
         joint = self._follow(pdf, window) or self._search(pdf, window, screen, alone)
         self._joint = joint
         if joint is None:
+            self._precursor.add(window, is_named=bool(alone and alone.mixture))
             return no_crystal(pdf, window, alone, self._misses), alone
         return report(pdf, joint, self._ties, alone)
 
@@ -101,9 +104,9 @@ class CrystalSeries:
         last = self._joint
         if last is None or self._rest < 0 or not np.array_equal(last.fit.window.r, window.r):
             return None
-        others = self._others(window, pdf, last.clusters)
+        others = rows(window, pdf.r, last.clusters, last.precursor)
         fit = refine(window, last.fit.crystals, others, self._settings.qdamp)
-        joint = self._complete(pdf, Joint(fit, last.clusters))
+        joint = self._complete(pdf, last._replace(fit=fit))
         return None if _left(joint.fit) > _GROWTH * self._level or doubt(joint.fit) else joint
 
     def _search(
@@ -118,6 +121,7 @@ class CrystalSeries:
                 self._forget()
                 return None
             if self._rest >= 0 and promise < _GROWTH * self._level:
+                self._level = min(self._level, promise)
                 return None
             self._level = promise
         found, joint = self._best(pdf, window, screen, alone)
@@ -139,23 +143,27 @@ class CrystalSeries:
         """Search for crystals beside the clusters that are known, and again if those change."""
         last = self._joint
         clusters = last.clusters if last else None
-        others = self._others(window, pdf, clusters) if last else self._likely(window, pdf, alone)
+        precursor = self._precursor.curve(window)
+        if last:
+            others = rows(window, pdf.r, clusters, precursor)
+        else:
+            others = self._likely(window, pdf, alone)
         favoured = last.fit.crystals if last else ()
         found = joint = None
         for _ in range(2):
             found = search(screen, window, others, self._settings, favoured)
             if found is None:
                 return None, None
-            joint = self._complete(pdf, Joint(found.fit, clusters))
-            if len(others) == len(joint.fit.others) and _members(joint.clusters) == _members(
-                clusters
-            ):
+            joint = self._complete(pdf, Joint(found.fit, clusters, precursor))
+            has_same_rows = len(others) == len(joint.fit.others)
+            if has_same_rows and _members(joint.clusters) == _members(clusters):
                 break
-            clusters = joint.clusters
-            others = self._others(window, pdf, clusters)
+            _, clusters, precursor = joint
+            others = rows(window, pdf.r, clusters, precursor)
         return found, joint
 
     def _complete(self, pdf: PDF, joint: Joint) -> Joint:
+        joint = without_spent_precursor(pdf, joint, self._settings.qdamp)
         if self._clusters is None:
             return joint
         return with_clusters(pdf, joint, self._clusters, self._settings.qdamp)
@@ -165,12 +173,10 @@ class CrystalSeries:
 
         As it nucleates the clusters no longer fit alone, so their nearest fit stands in for them.
         """
-        if alone and alone.unknown_cluster and np.isfinite(alone.fit).any():
+        precursor = self._precursor.curve(window)
+        if precursor is None and alone and alone.unknown_cluster and np.isfinite(alone.fit).any():
             alone = replace(alone, curves=(np.nan_to_num(alone.fit),))
-        return self._others(window, pdf, alone)
-
-    def _others(self, window: Window, pdf: PDF, clusters: ClusterResult | None) -> np.ndarray:
-        return rows(window, pdf.r, clusters) if self._clusters else np.empty((0, len(window.r)))
+        return rows(window, pdf.r, alone, precursor)
 
 
 def _left(fit: Fit) -> float:

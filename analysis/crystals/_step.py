@@ -19,7 +19,10 @@ def _formulas(found: CrystalResult) -> str:
 
 
 def _share(found: CrystalResult) -> float | None:
-    return None if found.unknown_phase else sum(c.metal_share or 0.0 for c in found.crystals)
+    if not found.crystals:
+        return None if found.unknown_phase else 0.0
+    shares = [crystal.metal_share for crystal in found.crystals]
+    return None if None in shares else sum(filter(None, shares), 0.0)
 
 
 def _size(found: CrystalResult) -> float | None:
@@ -67,10 +70,12 @@ _CRYSTAL = (
     Column("name", "", "As in the library.", str),
     Column("formula", "", "The chemical formula.", str),
     Column("space_group", "", "The Hermann-Mauguin symbol.", str),
-    Column("metal_share", "1", "Of the metal in all crystals and clusters.", amount=True),
+    Column("metal_share", "1", "Of the sample's metal atoms.", amount=True),
     Column("weight_fraction", "1", "Of the crystals.", amount=True),
     Column("size", "angstrom", "The diameter of a sphere of order; NaN if too large to measure."),
     Column("size_sigma", "angstrom", "Its standard uncertainty."),
+    Column("size_is_limit", "", "The instrument may be all that limits the size.", bool),
+    Column("scale", "1", "Of its G(r). It follows the amount in the beam."),
     *(column for n, name in enumerate("abc") for column in _cell(name, n, "angstrom")),
     *(c for n, name in enumerate(("alpha", "beta", "gamma"), 3) for c in _cell(name, n, "degree")),
     Column("u_iso", "angstrom^2", "Each element's mean square displacement.", dict),

@@ -11,6 +11,7 @@ LEAST_SIGNIFICANCE = 60.0
 """A crystal's power over the noise of one point. The best of a library gets 20 from noise alone."""
 
 _MOST_MISFIT = 0.2  # of the signal's power, so an Rw of about 0.45
+_MOST_MISFIT_FOR_SHARES = 0.05
 # Å, where the order that proves a lattice begins. Glass and clusters reach further than the first.
 _ORDER = 8.0
 _ORDER_BESIDE_UNKNOWN = 10.0
@@ -25,8 +26,17 @@ _TO_STAY = 0.15
 
 def is_explained(fit: Fit) -> bool:
     """Whether the fit leaves little but noise."""
+    return _leaves_less(fit, _MOST_MISFIT)
+
+
+def holds_all_metal(fit: Fit) -> bool:
+    """Whether shares can be given. Clusters are faint beside crystals, and hide in a fair fit."""
+    return _leaves_less(fit, _MOST_MISFIT_FOR_SHARES)
+
+
+def _leaves_less(fit: Fit, share: float) -> bool:
     power = float(fit.window.y @ fit.window.y)
-    return fit.misfit - _chance(fit.noise, fit.window.points) < _MOST_MISFIT * (power - fit.noise)
+    return fit.misfit - _chance(fit.noise, fit.window.points) < share * (power - fit.noise)
 
 
 def doubt(fit: Fit) -> str:

@@ -37,7 +37,7 @@ class Window:
         *,
         in_solution: bool,
     ) -> None:
-        self._in_solution = in_solution
+        self.in_solution = in_solution
         self.r = r
         self.whole = R_STEP * np.arange(1, round(r[-1] / R_STEP) + 1)
         """The same points, and those before them."""
@@ -85,7 +85,7 @@ class Window:
             return self
         noise = np.interp(_wavenumbers(count), self.q, self.noise)
         return Window(
-            self.r[:count], self.g[:count], self.q_range, noise, in_solution=self._in_solution
+            self.r[:count], self.g[:count], self.q_range, noise, in_solution=self.in_solution
         )
 
     def weigh(self, curves: np.ndarray) -> np.ndarray:

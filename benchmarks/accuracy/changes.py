@@ -14,7 +14,8 @@ from phasewatch.analysis.changes import ChangeDetector
 from phasewatch.analysis.phases import load_library
 from phasewatch.analysis.phases.crystal._reflections import reflections_of
 
-SERIES = 100
+SERIES = 50
+TRANSFORMATIONS = 100
 
 
 class Powder:
@@ -160,6 +161,13 @@ def main():
     for name in ("nacl-crcl3-melt", "srfe2as2"):
         found = measured(data / "series" / name)
         print(name, ", ".join(f"{c.temperature:g} (size {c.size:.3f})" for c in found))
+    for kind in ("pattern", "pdf"):
+        seeds = range(1000, 1000 + TRANSFORMATIONS)
+        marked = sum(bool(transformation(kind, seed)) for seed in seeds)
+        false = sum(bool(transformation(kind, seed, reacts=False)) for seed in seeds)
+        print(
+            f"transformations in {kind}: marked in {marked} of {len(seeds)}; without one, {false}"
+        )
     for case, (_, span) in CASES.items():
         runs = [simulated(case, seed) for seed in range(100, 100 + SERIES)]
         if span is None:
@@ -168,11 +176,6 @@ def main():
             hits = [any(span[0] <= t <= span[1] for t in run) for run in runs]
             once = sum(hit and len(run) == 1 for hit, run in zip(hits, runs, strict=True))
             print(f"{case}: marked in {sum(hits)} of {SERIES}, and only once in {once}")
-    for kind in ("pattern", "pdf"):
-        seeds = range(1000, 1000 + SERIES)
-        marked = sum(bool(transformation(kind, seed)) for seed in seeds)
-        false = sum(bool(transformation(kind, seed, reacts=False)) for seed in seeds)
-        print(f"transformations in {kind}: marked in {marked} of {SERIES}; without one, {false}")
 
 
 if __name__ == "__main__":

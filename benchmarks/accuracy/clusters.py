@@ -189,7 +189,8 @@ def main():
     show("three, deformed, noise 0.1", trial.mixtures(3, 0.1, 100 * size, True))
     show("taken out of the catalogue", trial.taken_out(min(200 * size, len(trial.clusters))))
     show("pure noise", trial.noise(150 * size))
-    for path in sorted([*SHARED.glob("clusters/*.gr"), *SHARED.glob("pdfgetx3/**/*.gr")]):
+    folders = "clusters", "nanoparticles", "pdfgetx3"
+    for path in (path for name in folders for path in sorted((SHARED / name).rglob("*.gr"))):
         result = trial.finder(pdf := read_pdf(path))
         named = " + ".join(f"{c.formula} ({c.name})" for c in result.mixture) or "unknown"
         scores = {"Rw": result.rw}

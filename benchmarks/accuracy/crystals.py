@@ -6,23 +6,23 @@ from pathlib import Path
 
 import numpy as np
 from phasewatch.analysis import Pattern
-from phasewatch.analysis.clusters import ClusterFinder, load_bundle
+from phasewatch.analysis.clusters import ClusterFinder, ClusterSettings, load_bundle
 from phasewatch.analysis.crystals import CrystalFinder, CrystalSettings, cut_sphere
 from phasewatch.analysis.reduction import PDFSettings, compute_pdf
 from phasewatch.storage.files import read_pdf
 
-from benchmarks.accuracy.crystals_pdffit2 import refine
+from benchmarks.accuracy.crystals_pdffit2 import Refinement
 
 Q = np.arange(10, 441) / 20
 MEASURED = {
-    "nanoparticles/IrO2_3nm.gr": 136,
-    "nanoparticles/CeO2.gr": 225,
-    "nanoparticles/Pt.gr": 225,
-    "nanoparticles/spinel.gr": 227,
-    "pdfgetx3/ni-kapton/Ni.gr": 225,
+    "nanoparticles/IrO2_3nm.gr": (136, 30),
+    "nanoparticles/CeO2.gr": (225, 30),
+    "nanoparticles/Pt.gr": (225, 50),
+    "nanoparticles/spinel.gr": (227, 60),
+    "pdfgetx3/ni-kapton/Ni.gr": (225, 30),
 }
-"""Each file's space group."""
-# A cluster, and the crystal that it turns into: its formula, space group and elements.
+"""Each file's space group, and where the fits end in Å."""
+# A cluster, and the crystal that it turns into: its formula and space group.
 SERIES = {
     "W": ("icsd_110087_0_1.0rscale", "WO3", 191),
     "Nb": ("model_Nb6O19", "NbO", 221),
@@ -64,34 +64,52 @@ def series(finder):
     shares = np.linspace(-0.1, 1.1, len(sizes)).clip(0, 1)
     for metal, (name, formula, group) in SERIES.items():
         structure = structure_of(finder.library, formula, group)
-        pdfs = crystallisation(load_bundle().cluster(name), structure, metal, sizes, shares, 0.01)
-        clusters, crystals = ClusterFinder().series(), finder.series()
-        off, wrong = [], []
-        for pdf, size, share in zip(pdfs, sizes, shares, strict=True):
-            found = crystals.beside(pdf, clusters([pdf])[0])[0]
-            said = sum(c.metal_share or 0 for c in found.crystals if c.formula == formula)
-            off.append(np.nan if found.unknown_phase else said - share)
-            wrong += [(c.size or np.inf) / size - 1 for c in found.crystals]
-        print(
-            f"{formula}: unknown in {np.isnan(off).sum()} of {len(off)} frames; shares off by "
-            f"{np.nanmean(np.abs(off)):.3f}, at most {np.nanmax(np.abs(off)):.3f}; sizes by "
-            f"{np.mean(np.abs(wrong)):.1%}, at most {np.max(np.abs(wrong)):.1%}",
-            flush=True,
-        )
+        cluster = load_bundle().cluster(name)
+        pdfs = list(crystallisation(cluster, structure, metal, sizes, shares, 0.01))
+        # Clusters of another metal alone leave this one unknown.
+        for kind, metals in {"known": None, "unknown": ("Bi",)}.items():
+            clusters = ClusterFinder(ClusterSettings(metals=metals)).series()
+            crystals = finder.series()
+            found = [crystals.beside(pdf, clusters([pdf])[0])[0] for pdf in pdfs]
+            scores = series_scores(found, structure, sizes, shares)
+            print(f"{formula} from a {kind} cluster: {scores}", flush=True)
 
 
-def measured(finder, data):
-    for name, group in MEASURED.items():
+def series_scores(results, structure, sizes, shares):
+    off, wrong = [], []
+    others = 0
+    for result, size, share in zip(results, sizes, shares, strict=True):
+        right = [c for c in result.crystals if c.name == structure.name]
+        others += len(result.crystals) - len(right)
+        if right and right[0].metal_share is not None:
+            off.append(abs(right[0].metal_share - share))
+        elif not result.unknown_phase:
+            off.append(share)
+        wrong += [abs((c.size or np.inf) / size - 1) for c in right]
+    return (
+        f"a share in {len(off)} of {len(results)} frames, off by {np.mean(off):.3f}, at most "
+        f"{max(off):.3f}; sizes by {np.mean(wrong):.1%}, at most {max(wrong):.1%}; "
+        f"{others} wrong names"
+    )
+
+
+def measured(model, data):
+    for name, (group, rmax) in MEASURED.items():
+        finder = CrystalFinder(CrystalSettings(model=model, rmax=rmax))
         pdf = read_pdf(data / name)
         result = finder(pdf)
         found = result.crystals[0]
         structure = finder.library.classes[finder.library.index(found.name)][0]
         fitted = pdf.r[np.isfinite(result.fit)][[0, -1]]
-        cell, size, rw = refine(structure, pdf, found, fitted, step=0.1, qdamp=found.qdamp)
+        theirs = Refinement(structure, found.size and 1.3 * found.size, found.qdamp)
+        theirs.fit(pdf, fitted, 1e-5)
+        # Freed at the start, Qbroad stalls PDFfit2 far from its best fit.
+        theirs.values["qbroad"] = 0.02
+        rw = theirs.fit(pdf, fitted, 1e-5)
         print(
             f"{name}: {found.name} ({'right' if structure.space_group == group else 'WRONG'}); "
-            f"cell off by {np.abs(found.cell[:3] / cell - 1).max():.3%}; "
-            f"size {found.size or np.inf:.1f} Å, theirs {size:.1f}; "
+            f"cell off by {np.abs(found.cell[:3] / theirs.edges - 1).max():.3%}; "
+            f"size {found.size or np.inf:.1f} Å, theirs {theirs.size:.1f}; "
             f"Rw {result.rw:.3f}, theirs {rw:.3f}",
             flush=True,
         )
@@ -102,13 +120,11 @@ def main():
     parser.add_argument("parts", nargs="*", default=["measured", "series"])
     parser.add_argument("--model", default="inorganic")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--rmax", type=float, default=40)
     options = parser.parse_args()
-    finder = CrystalFinder(CrystalSettings(model=options.model, rmax=options.rmax))
     if "measured" in options.parts:
-        measured(finder, options.data)
+        measured(options.model, options.data)
     if "series" in options.parts:
-        series(finder)
+        series(CrystalFinder(CrystalSettings(model=options.model)))
 
 
 if __name__ == "__main__":

@@ -4,47 +4,60 @@ import io
 
 import numpy as np
 
+STEP = 0.1
+"""Å, between the fitted points, as in our own fit."""
 
-def refine(structure, pdf, found, r_range, *, step=0.05, qdamp=None):
-    """Refine scale, cell lengths, each element's U, δ2, Qbroad, Qdamp and a sphere's diameter.
 
-    It starts near `found`: a cell 0.2% larger, a size a fifth larger, and usual widths. Returns
-    the cell, the size and Rw.
+class Refinement:
+    """Scale, cell lengths, each element's U, δ2 and a sphere's diameter, at a given Qdamp.
+
+    It starts from the structure's own cell and usual widths. With no `size` in Å to start from,
+    the crystal is infinite and Qdamp is refined. Each fit goes on from the last.
     """
-    from diffpy.pdffit2 import PdfFit, redirect_stdout
-    from diffpy.structure import Atom, Lattice, Structure
 
-    redirect_stdout(io.StringIO())
-    atoms = zip(structure.elements.tolist(), structure.xyz, structure.occupancy, strict=True)
-    crystal = Structure(
-        [Atom(symbol, xyz, occupancy=held, Uisoequiv=0.006) for symbol, xyz, held in atoms],
-        lattice=Lattice(*found.cell),
-    )
-    r = np.arange(r_range[0], r_range[1] + 1e-6, step)
-    fit = PdfFit()
-    fit.read_data_lists("X", pdf.qmax, qdamp or 0, r.tolist(), np.interp(r, pdf.r, pdf.g).tolist())
-    fit.add_structure(crystal)
-    numbers = {}
+    def __init__(self, structure, size, qdamp):
+        self._structure = structure
+        self._qdamp = qdamp
+        self._edges = [f"edge {length:.4f}" for length in structure.cell[:3]]
+        self.values = dict(zip(self._edges, structure.cell[:3].tolist(), strict=True))
+        self.values |= dict.fromkeys(structure.elements.tolist(), 0.008)
+        self.values |= {"pscale": 0.5, "delta2": 2.0}
+        self.values |= {"spdiameter": size} if size else {"qdamp": qdamp}
 
-    def free(variable, name, value):
-        number = numbers.setdefault(name, len(numbers) + 1)
-        fit.constrain(variable, number)
-        fit.setpar(number, value)
+    @property
+    def edges(self):
+        """a, b and c in Å."""
+        return np.array([self.values[name] for name in self._edges])
 
-    for axis, length in enumerate(found.cell[:3], 1):
-        free(fit.lat(axis), f"{length:.4f}", 1.002 * length)
-    for n, symbol in enumerate(structure.elements.tolist(), 1):
-        for component in (fit.u11, fit.u22, fit.u33):
-            free(component(n), symbol, 0.008)
-    free(fit.pscale, "scale", 0.5)
-    free(fit.delta2, "delta2", 2.0)
-    free(fit.qbroad, "qbroad", 0.02)
-    if found.size:
-        free(fit.spdiameter, "size", 1.2 * found.size)
-    if qdamp is None or not found.size:
-        free(fit.qdamp, "qdamp", 0.03)
-    for _ in range(15):
-        if fit.refine_step(1e-4):
-            break
-    cell = np.array([fit.getvar(fit.lat(axis)) for axis in (1, 2, 3)])
-    return cell, fit.getvar(fit.spdiameter) or np.inf, fit.getrw()
+    @property
+    def size(self):
+        """In Å."""
+        return self.values.get("spdiameter", np.inf)
+
+    def fit(self, pdf, r_range, tolerance):
+        """Refine until Rw changes by less than `tolerance`, and return it."""
+        from diffpy.pdffit2 import PdfFit, redirect_stdout
+        from diffpy.structure import Atom, Lattice, Structure
+
+        redirect_stdout(io.StringIO())
+        symbols = self._structure.elements.tolist()
+        sites = zip(symbols, self._structure.xyz, self._structure.occupancy, strict=True)
+        atoms = [Atom(symbol, xyz, occupancy=held, Uisoequiv=0.008) for symbol, xyz, held in sites]
+        r = np.arange(r_range[0], r_range[1] + 1e-6, STEP)
+        g = np.interp(r, pdf.r, pdf.g)
+        fit = PdfFit()
+        fit.read_data_lists("X", pdf.qmax, self._qdamp, r.tolist(), g.tolist())
+        fit.add_structure(Structure(atoms, lattice=Lattice(*self._structure.cell)))
+        numbers = {name: n for n, name in enumerate(self.values, 1)}
+        for axis, name in enumerate(self._edges, 1):
+            fit.constrain(fit.lat(axis), numbers[name])
+        for n, symbol in enumerate(symbols, 1):
+            for component in (fit.u11, fit.u22, fit.u33):
+                fit.constrain(component(n), numbers[symbol])
+        for name in numbers.keys() - {*self._edges, *symbols}:
+            fit.constrain(getattr(fit, name), numbers[name])
+        for name, n in numbers.items():
+            fit.setpar(n, self.values[name])
+        fit.refine(tolerance)
+        self.values = {name: fit.getpar(n) for name, n in numbers.items()}
+        return fit.getrw()

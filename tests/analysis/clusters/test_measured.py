@@ -37,7 +37,7 @@ def test_it_stays_one_cage_through_a_noisy_series(finder, keggin, simulate):
     assert [is_alpha_keggin(finder.structure(name)) for name in names] == [True]
 
 
-def test_crystals_glass_and_a_cerium_cluster_are_unknown_even_with_every_metal_allowed(shared):
+def test_crystals_and_glass_are_unknown_even_with_every_metal_allowed(shared):
     finder = ClusterFinder(ClusterSettings(metals=()))
     paths = [*shared.glob("pdfgetx3/**/*.gr"), *shared.glob("clusters/*Ce6*.gr")]
     results = {path.name: finder(read_pdf(path)) for path in paths}
@@ -60,7 +60,7 @@ def test_accuracy_against_debyecalculator():
         pairs = trial.mixtures(2, noise, 300, deformed=False)
         assert pairs["all found"] >= least
         assert pairs["share error of all"] <= 0.05
-    assert trial.taken_out(100)["called unknown"] >= 0.78
+    assert trial.taken_out(200)["called unknown"] >= 0.85
 
 
 @pytest.mark.parametrize("name", ["AMWH2O.gr", "DanMAX_AlphaKeggin.gr"])

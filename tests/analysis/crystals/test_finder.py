@@ -116,6 +116,28 @@ def test_a_series_gives_each_share_of_the_metal_and_marks_the_crystal(crystallis
     assert named == [("appeared", "V2O5"), ("vanished", "V10O")]
 
 
+@pytest.mark.parametrize("clusters", [None, {"metals": ("W",)}])
+def test_a_precursor_that_nothing_explains_is_followed_by_its_own_shape(crystallisation, clusters):
+    shares, sizes, pdfs = crystallisation
+    settings = AnalysisSettings(clusters=clusters, crystals={"model": MODEL})
+    results = Series(Analyser(), settings)([Result(n, pdf=pdf) for n, pdf in enumerate(pdfs)])
+    assert [bool(r.crystals.crystals) for r in results] == (shares > 0).tolist()
+    assert [r.crystals.unknown_phase for r in results] == (shares < 1).tolist()
+    grown = [r for r in results if r.crystals.crystals]
+    assert [r.value("crystal_share") for r in grown] == pytest.approx(shares[shares > 0], abs=0.05)
+    assert [r.value("crystal_size") for r in grown] == pytest.approx(sizes[shares > 0], rel=0.1)
+
+
+def test_no_share_is_given_beside_a_cluster_that_was_never_seen_alone(finder, crystallisation):
+    (found,) = finder(crystallisation[2][7]).crystals
+    assert (found.formula, found.metal_share) == ("V2O5", None)
+
+
+def test_a_bulk_powder_gets_only_a_least_size(shared, inorganic):
+    (found,) = inorganic(read_pdf(shared / "series/srfe2as2/SrFe2As2_150K.gr")).crystals
+    assert (found.space_group, found.size_is_limit) == ("Fmmm", True)
+
+
 def test_one_frame_alone_shows_both(finder, crystallisation):
     shares, _, pdfs = crystallisation
     crystals, clusters = finder.series().beside(pdfs[7], ClusterFinder()(pdfs[7]))
