@@ -10,6 +10,7 @@ import numpy as np
 from .._data import Pattern
 from .._errors import InputError
 from ._declared import Declared
+from ._opinion import Opinion
 from ._result import PhaseResult
 from ._series import PhaseSeries
 from ._settings import PhaseSettings
@@ -17,10 +18,8 @@ from .library._library import library_digest, library_folder, library_stamp, loa
 from .model._catalogue import Catalogue
 from .model._measured import Measured
 from .model._optics import Optics
-from .network._proposer import Proposer, chances
+from .network._proposer import Proposer
 from .search._offer import Offer
-
-_PROPOSALS = 5
 
 
 class PhaseFinder:
@@ -65,16 +64,9 @@ class PhaseFinder:
             self._next_look = start + 30 * took if len(self._stamp) > 20 else start
         return self._stale
 
-    def proposals(self, data: Measured, offer: Offer) -> dict[str, float]:
-        """The first few phases by a bundle's own network, or else by the general one."""
-        offered = offer.indices
-        if self._network:
-            offered = offered[offered < self._network.phases]
-            opinion = self._network(data.q, data.y)[offered]
-        else:
-            opinion = chances(self.shortlist(data.q, data.y, offered))
-        first = np.argpartition(-opinion, range(min(_PROPOSALS, len(offered))))[:_PROPOSALS]
-        return {self.library.names[offered[i]]: float(opinion[i]) for i in first}
+    def opinion(self, offer: Offer) -> Opinion:
+        """What the network makes of the frames of one series."""
+        return Opinion(self.library, offer.indices, self.shortlist, self._network)
 
     def catalogue(self, pattern: Pattern, data: Measured) -> Catalogue:
         """The library as this pattern's instrument sees it."""

@@ -48,6 +48,7 @@ class PhaseSeries:
     def __init__(self, finder: PhaseFinder, elements: Iterable[str] | None) -> None:
         self._finder = finder
         self._offer = finder.offer(elements)
+        self._opinion = finder.opinion(self._offer)
         self._fit: Fit | None = None
         self._last: _LastSearch | None = None
         self._seen: dict[Phase, np.ndarray] = {}
@@ -91,7 +92,7 @@ class PhaseSeries:
             alternatives={phase: each.alternatives for phase, each in last.rivalries.items()},
             misses=self._misses(fit, last, verdict),
             absent=self._absent(catalogue),
-            proposals=finder.proposals(data, self._offer),
+            proposals=self._opinion(data, changed=last.age == 0),
         )
         return report(findings, pattern, finder.library, finder.declared, monitor)
 

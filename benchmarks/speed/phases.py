@@ -1,32 +1,25 @@
-"""Phase identification and training, beside the forward pass of CNN_3 (Lee et al. 2020)."""
+"""Phase identification on measured and on changing patterns, by library and by interface."""
 
+import os
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from phasewatch.analysis import Pattern
-from phasewatch.analysis.phases import (
-    ARCHITECTURES,
-    Library,
-    Network,
-    PhaseFinder,
-    PhaseSettings,
-    build_network,
-    load_library,
-    network_grid,
-    save_bundle,
-    simulate_pattern,
-)
-from phasewatch.storage.files import read_pattern, write_pattern
-from phasewatch.training.phases import RealisticMixtures, Recipe, train_phases
+from phasewatch.analysis.phases import PhaseFinder, PhaseSettings, simulate_pattern
+from phasewatch.storage.files import write_pattern
 
+from benchmarks.accuracy.phases_data import DATA, Y_MN_O, measured, series, y_mn_o_cifs
+from benchmarks.speed._rietveld import sequential_refinement
+from benchmarks.speed._scenes import scene
 from benchmarks.speed._timing import Row, best_of, phasewatch
 
 RNG = np.random.default_rng(0)
-CNN_3 = "CNN_3's forward pass"
+LARGE = os.environ.get("LIBRARY")
+"""A folder with `inorganic` extended by the known compounds. Without it those rows are left out."""
+MODELS = {"`inorganic`": "inorganic"} | ({"the large library": LARGE} if LARGE else {})
+SMALL = "the same with `common-powders`"
 
 
 def reaction(frames, bins):
@@ -39,84 +32,87 @@ def reaction(frames, bins):
         yield Pattern(q, y, np.sqrt(y), 0.2, corrections=done)
 
 
-def laboratory(points):
-    q = 4 * np.pi * np.sin(np.radians(np.linspace(5, 50, points))) / 1.5406
-    weights = {"V2O5": 0.3, "La(OH)3": 0.4, "ZrO2": 0.3}
-    y = sum(
-        share * simulate_pattern(q * 1.5406 / line, weights, wavelength=1.5406, fwhm=0.012)
-        for line, share in ((1.5406, 1), (1.5444, 0.5))
-    )
-    y = RNG.poisson(600 * y + 300).astype(float)
-    return Pattern(q, y, None, 1.5406, (1.5444, 0.5), "reflection")
+def finder_of(model):
+    return PhaseFinder(PhaseSettings(model=model))
 
 
-def large_library(folder):
-    """500 phases, the 50 of `common-powders` at ten sizes each, with no network to help."""
-    classes = [
-        (replace(s, name=f"{s.name}_{i}", cell=s.cell * ([size] * 3 + [1] * 3)),)
-        for i, size in enumerate([1, *np.linspace(0.8, 0.95, 4), *np.linspace(1.05, 1.25, 5)])
-        for s, *_ in load_library("common-powders").classes
-    ]
-    save_bundle(Library(tuple(classes)), b"", folder)
-    return PhaseFinder(PhaseSettings(model=str(folder)))
+def each(model, call, count):
+    """Mean seconds, with a finder that has seen none of the phases. The best of two."""
+    times = []
+    for _ in range(2):
+        finder = finder_of(model)
+        start = time.perf_counter()
+        call(finder)
+        times.append((time.perf_counter() - start) / count)
+    return min(times)
 
 
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+def followed(model, patterns, elements=None):
+    return each(model, lambda finder: finder.series(elements)(patterns), len(patterns))
 
 
-def per_frame(finder, patterns):
-    def follow():
-        series = finder.series()
-        for pattern in patterns:
-            series([pattern])
+def from_nothing(model, samples, given):
+    def work(finder):
+        return [finder(sample.pattern, sample.elements if given else None) for sample in samples]
 
-    return best_of(follow, 2) / len(patterns)
+    return each(model, work, len(samples))
 
 
-def command_line(finder, folder):
-    files = [folder / f"{i}.xye" for i in range(1000)]
-    for file, pattern in zip(files, reaction(1000, 1500), strict=True):
+def simulated_series():
+    frames = list(reaction(300, 1500))
+    small = followed("common-powders", frames)
+    yield Row("a frame of a simulated reaction, `common-powders`", small)
+    for title, model in MODELS.items():
+        yield Row(f"the same, {title}, no elements", followed(model, frames), SMALL, small, 1 / 2)
+    yield Row("the same, `inorganic`, 15,000 bins", followed("inorganic", [*reaction(100, 15_000)]))
+
+
+def weighed_mixtures():
+    samples = list(measured("dara-weighed"))[::2]
+    small = from_nothing("common-powders", samples, given=False)
+    yield Row("a measured mixture from nothing, `common-powders`", small)
+    for title, model in MODELS.items():
+        for words, given, goal in (("elements given", True, 1 / 5), ("no elements", False, 1 / 30)):
+            ours = from_nothing(model, samples, given)
+            yield Row(f"the same, {title}, {words}", ours, SMALL, small, goal)
+
+
+def measured_reaction(folder):
+    patterns, _ = series("y-mn-o-17bm")
+    ai, frame = scene()
+    options = {"unit": "q_A^-1", "method": ("bbox", "csc", "cython")}
+    pyfai = "pyFAI on one 2048² frame", best_of(lambda: ai.integrate1d(frame, 1500, **options))
+    models = {"the CIFs of its elements": y_mn_o_cifs(folder / "all")} | MODELS
+    for title, model in models.items():
+        ours = followed(model, patterns, Y_MN_O)
+        yield Row(f"a frame of the measured Y-Mn-O reaction, {title}", ours, *pyfai, 1)
+
+    # Its last hours hold three phases throughout, so that both programs can be given the same.
+    late, same = patterns[40:], folder / "same"
+    start = finder_of(models["the CIFs of its elements"])(late[0], Y_MN_O)
+    theirs = sequential_refinement(late, start.phases, same)
+    peer = "rietx, sequential Rietveld"
+    yield Row("its last 24 frames, given their phases", followed(str(same), late), peer, theirs, 50)
+
+
+def command_line(folder):
+    files = [folder / f"{i}.xye" for i in range(100)]
+    for file, pattern in zip(files, reaction(100, 1500), strict=True):
         write_pattern(file, pattern)
-
-    start_up, memory = phasewatch("identify", "--json", files[0], repeats=2)
-    yield Row("`identify`, one file", start_up, memory=memory)
-    sample = [read_pattern(file) for file in files[::10]]
-    own = seconds(lambda: [finder(pattern) for pattern in sample])
-    for chosen in (files[::10], files):
-        ours, memory = phasewatch("identify", "--json", *chosen)
-        allowed = "twice the library's time, plus start-up", own * len(chosen) / 50 + start_up
-        yield Row(f"`identify`, {len(chosen):,} files", ours, *allowed, 1, memory)
+    identify = "identify", "--json", "--elements", "Li,Ti,Al,C"
+    small, _ = phasewatch(*identify, files[50], "--model", "common-powders", repeats=2)
+    for title, model in MODELS.items():
+        ours, memory = phasewatch(*identify, files[50], "--model", model, repeats=2)
+        yield Row(f"`identify`, one file, {title}", ours, SMALL, small, 1 / 1.5, memory)
+    for words in ((), ("--series",)):
+        ours, memory = phasewatch(*identify, *files, *words)
+        yield Row(f"`{' '.join(['identify', *words])}`, 100 files", ours, memory=memory)
 
 
 def rows():
-    cnn_3, x = build_network(ARCHITECTURES["cnn_3"], 50).eval(), torch.rand(1, 4501)
-    with torch.inference_mode():
-        forward = best_of(lambda: cnn_3(x), inner=20)
-    finder, lab, frames = PhaseFinder(), laboratory(4501), list(reaction(300, 1500))
-    network = Network(finder.library)
-    alone = best_of(lambda: network(lab.q, lab.intensity), inner=50)
-    yield Row("phase network, with its resampling", alone, CNN_3, forward, 3)
-    yield Row("phases, a frame of a series", per_frame(finder, frames), CNN_3, forward, 1)
-    fine = per_frame(finder, list(reaction(300, 15_000)))
-    yield Row("phases, a frame of a series, 15,000 bins", fine, CNN_3, forward)
-    for pattern in (lab, laboratory(45_000)):
-        cold = best_of(lambda pattern=pattern: finder(pattern))
-        what = f"phases, a laboratory pattern of {len(pattern.q):,} points, from nothing"
-        yield Row(what, cold, "50 forward passes of CNN_3", 50 * forward, 1)
-
     with tempfile.TemporaryDirectory() as name:
-        large = large_library(Path(name) / "large")
-        yield Row("500 phases, first pattern", seconds(lambda: large(lab)))
-        yield Row("500 phases, from nothing", best_of(lambda: large(lab), 3))
-        yield Row("500 phases, a frame of a series", per_frame(large, frames), CNN_3, forward)
-        yield from command_line(finder, Path(name))
-
-        source = RealisticMixtures(finder.library, network_grid(1280))
-        million = best_of(lambda: source(2048, RNG), 3) * 1e6 / 2048
-        yield Row("a million mixtures, scaled from 2,048", million, "5 minutes", 300, 1)
-        recipe = Recipe(mixtures=50_000)
-        part = seconds(lambda: train_phases("common-powders", Path(name) / "bundle", recipe))
-        yield Row("50 phases to a bundle, scaled from a twentieth", 20 * part, "15 minutes", 900, 1)
+        yield from simulated_series()
+        if DATA.is_dir():
+            yield from weighed_mixtures()
+            yield from measured_reaction(Path(name))
+        yield from command_line(Path(name))

@@ -99,10 +99,11 @@ def _scatter_of_positions(fit: Fit, place: int, refined: int) -> float:
     The weights allow for wrong heights, which move no peak. This is Birge's ratio, with one more
     peak of the usual scatter, so that a phase of few peaks keeps an uncertainty.
     """
-    slope = np.gradient(fit.curves[place], fit.data.q).astype(float)
-    valleys = np.flatnonzero(np.diff(slope > 0, prepend=True) & (slope > 0))
-    starts = np.union1d(valleys, 0)
-    pulls, known = np.add.reduceat(fit.weight * slope * [fit.residual, slope], starts, axis=1)
+    q, curve = fit.data.q, fit.curves[place].astype(float)
+    slope = (curve[2:] - curve[:-2]) / (q[2:] - q[:-2])
+    valleys = np.flatnonzero(np.concatenate([[True], (slope[:-1] <= 0) & (slope[1:] > 0)]))
+    terms = fit.weight[1:-1] * slope * [fit.residual[1:-1], slope]
+    pulls, known = np.add.reduceat(terms, valleys, axis=1)
     peaks = known.sum() ** 2 / (known @ known + 1e-30)
     scatter = peaks * (pulls @ pulls) / (known.sum() + 1e-30)
     return float((scatter + _USUAL_SCATTER) / (max(peaks - refined, 0) + 1))
