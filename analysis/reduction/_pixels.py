@@ -93,9 +93,23 @@ def _converted_limit(sample: np.ndarray) -> float:
 
 
 def mean_frame(frames: Iterable[np.ndarray]) -> np.ndarray:
-    """Return the mean of some frames, or a lone frame as it is."""
+    """Return the mean of some frames, or a lone frame as it is.
+
+    A pixel that is saturated in any of them is infinite, and one that is otherwise bad is NaN.
+    """
     frames = iter(frames)
-    total, count = next(frames), 1
+    first = next(frames)
+    total = None
+    count = 1
     for frame in frames:
-        total, count = np.add(total, frame, dtype=np.float64), count + 1
-    return total if count == 1 else (total / count).astype(np.float32)
+        total = (_marked(first) if total is None else total) + _marked(frame)
+        count += 1
+    return first if total is None else (total / count).astype(np.float32)
+
+
+def _marked(frame: np.ndarray) -> np.ndarray:
+    low, high = valid_range(frame, None)
+    counts = frame.astype(np.float64)
+    counts[counts < low] = np.nan
+    counts[counts >= high] = np.inf
+    return counts

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...analysis import InputError
 from ._axes import MAX_POINTS
+from ._cells import is_numbers
 from ._headers import radiation_of_header, temperature_of_header
 from ._scan import Scan, check_count
 from ._tables import parse_table
@@ -21,7 +22,7 @@ def read_gsas(text: str, origin: str) -> Scan:
     count, fields = int(bank[1]), bank[3].split()
     if bank[2] not in ("CONS", "CONST") or not 0 < count <= MAX_POINTS:
         raise InputError(f"{origin} is not a scan in 2θ of usable length; export it as .xye")
-    layout = fields[-1] if fields[-1].isalpha() else "STD"
+    layout = next((field for field in fields if not is_numbers(field)), "STD").upper()
     body = text[bank.end() + 1 :]
     if layout in ("FXYE", "FXY"):
         values = parse_table(body, origin).values

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...analysis import InputError
 from ._hdf5_chunks import fetch_row
-from ._hdf5_masks import hide, masked_pixels
-from ._hdf5_virtual import VirtualSources
+from ._hdf5_masks import OwnMask, hide
+from ._hdf5_virtual import VirtualSources, linked
 from ._stacks import Fetched, Stack, check_shape, join_stacks
 
 MIN_SIDE = 16
@@ -31,8 +31,8 @@ def open_hdf5(path: str, name: str, rows: bool = False) -> Iterator[Stack]:
     """
     with open_unlocked(path) as file:
         parts = [_named(file, name)] if name else _eiger_parts(file) or [_largest(file)]
-        masked = masked_pixels(file, parts[0])
-        yield join_stacks([_stack(part, rows, masked, path) for part in parts])
+        mask = OwnMask(file, parts[0])
+        yield join_stacks([_stack(part, rows, mask, path) for part in parts])
 
 
 def open_unlocked(path: str) -> h5py.File:
@@ -40,7 +40,7 @@ def open_unlocked(path: str) -> h5py.File:
     return h5py.File(path, "r", driver=_DRIVER, swmr=True, locking=False)
 
 
-def _stack(dataset: h5py.Dataset, rows: bool, masked: np.ndarray, path: str) -> Stack:
+def _stack(dataset: h5py.Dataset, rows: bool, mask: OwnMask, path: str) -> Stack:
     axes = 1 if rows else max(dataset.ndim - 2, 0)
     outer = dataset.shape[:axes]
     inner = dataset.shape[axes:]
@@ -49,6 +49,7 @@ def _stack(dataset: h5py.Dataset, rows: bool, masked: np.ndarray, path: str) -> 
     def fetch(index: int) -> Fetched:
         check_shape(inner, path)
         place = tuple(map(int, np.unravel_index(index, outer)))
+        masked = mask.pixels(place)
         unmapped = sources.check(place) if sources else masked[:0]
         finish = fetch_row(dataset, place)
         return lambda: hide(hide(finish(), masked), unmapped)
@@ -57,20 +58,10 @@ def _stack(dataset: h5py.Dataset, rows: bool, masked: np.ndarray, path: str) -> 
 
 
 def _named(file: h5py.File, name: str) -> h5py.Dataset:
-    dataset = _linked(file, name)
+    dataset = linked(file, name)
     if not isinstance(dataset, h5py.Dataset):
         raise InputError(f"{file.filename} has no dataset {name}; check its name")
     return dataset
-
-
-def _linked(group: h5py.Group, name: str) -> object:
-    """What the name leads to, if anything. A link to a file that is not there is an error."""
-    item = group.get(name)
-    if item is None and isinstance(link := group.get(name, getlink=True), h5py.ExternalLink):
-        raise InputError(
-            f"{group.file.filename} links to {name}, which is missing; copy {link.filename} as well"
-        )
-    return item
 
 
 def _eiger_parts(file: h5py.File) -> list[h5py.Dataset]:
@@ -79,7 +70,7 @@ def _eiger_parts(file: h5py.File) -> list[h5py.Dataset]:
     if not isinstance(group, h5py.Group):
         return []
     names = sorted(str(name) for name in group if re.fullmatch(r"data_\d+", str(name)))
-    parts = [_linked(group, name) for name in names]
+    parts = [linked(group, name) for name in names]
     return [part for part in parts if isinstance(part, h5py.Dataset)]
 
 
@@ -100,7 +91,7 @@ def _largest(file: h5py.File) -> h5py.Dataset:
     found = [image for image, name in images.items() if not re.search(aside, name)]
     if not found:
         for name in names:  # The mask is no stand-in for frames that were left behind.
-            _linked(file, name)
+            linked(file, name)
         found = list(images)
     if not found:
         raise InputError(f"{file.filename} holds no images; give the detector's data file")

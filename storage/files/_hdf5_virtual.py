@@ -1,6 +1,5 @@
 """A virtual dataset's sources. HDF5 reads those that are missing as zeros, and says nothing."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,8 @@ import h5py
 import numpy as np
 
 from ...analysis import InputError
+
+_MOST_NESTED = 4
 
 
 class VirtualSources:
@@ -41,24 +42,47 @@ class VirtualSources:
         return self._unmapped[tuple(used)]
 
     def _check_source(self, source: Any, row: int) -> None:
+        if not _is_named(source):
+            return
         key = source.file_name, source.dset_name
-        if re.search("%b", "".join(key)):
-            return  # a numbered series, of which HDF5 counts only the files that it finds
-        shape = self._shapes[key] = self._shapes.get(key) or self._shape(*key)
+        shape = self._shapes[key] = self._shapes.get(key) or self._shape(self._path, *key)
         if len(shape) == self._dataset.ndim > 2 and row >= shape[0]:
             raise InputError(
                 f"{source.file_name}, a part of {self._path}, ends early; copy it again"
             )
 
-    def _shape(self, name: str, dataset: str) -> tuple[int, ...]:
-        name = self._path.name if name == "." else name.replace("%%", "%")
-        places = self._path.parent / name, self._path.parent / Path(name).name, Path(name)
+    def _shape(self, holder: Path, name: str, dataset: str, depth: int = 0) -> tuple[int, ...]:
+        """The shape of a source, once it is found where HDF5 looks, with any sources of its own."""
+        path = Path(holder.name if name == "." else name.replace("%%", "%"))
+        beside = holder.parent / (path.name if path.is_absolute() else path)
+        places = (path, beside) if path.is_absolute() else (beside, path)
         found = next(filter(Path.is_file, places), None)
-        if found:
-            with self._open_file(str(found)) as file:
-                if isinstance(item := file.get(dataset), h5py.Dataset):
-                    return item.shape
-        raise InputError(f"{self._path} needs {name}, which is missing; copy it too")
+        if found is None:
+            raise InputError(f"{holder} needs {path}, which is missing; copy it too")
+        with self._open_file(str(found)) as file:
+            item = linked(file, dataset)
+            if not isinstance(item, h5py.Dataset) or depth > _MOST_NESTED:
+                raise InputError(
+                    f"{holder} needs {dataset} in {path}, which lacks it; copy it again"
+                )
+            for inner in filter(_is_named, item.virtual_sources() if item.is_virtual else ()):
+                self._shape(found, inner.file_name, inner.dset_name, depth + 1)
+            return item.shape
+
+
+def linked(group: h5py.Group, name: str) -> object:
+    """What the name leads to, if anything. A link to a file that is not there is an error."""
+    item = group.get(name)
+    if item is None and isinstance(link := group.get(name, getlink=True), h5py.ExternalLink):
+        raise InputError(
+            f"{group.file.filename} links to {name}, which is missing; copy {link.filename} as well"
+        )
+    return item
+
+
+def _is_named(source: Any) -> bool:
+    """False for a numbered series, of which HDF5 counts only the files that it finds."""
+    return "%b" not in source.file_name + source.dset_name
 
 
 def _axes(source: Any, dataset: h5py.Dataset) -> list[np.ndarray]:

@@ -210,14 +210,77 @@ def test_bitshuffled_frames_come_out_as_hdf5_gives_them(tmp_path, dtype, options
 
 
 def test_an_eigers_chunk_is_unpacked_outside_hdf5_and_a_damaged_one_refused(tmp_path, monkeypatch):
+    frame = STACK[0, :39, :31]
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        filters = hdf5plugin.Bitshuffle()
-        data = file.create_dataset("data", data=STACK, chunks=(1, 40, 32), **filters).id
-        _, chunk = data.read_direct_chunk((0, 0, 0))
-        data.write_direct_chunk((1, 0, 0), chunk[:16] + bytes(len(chunk) - 16))
-        data.write_direct_chunk((2, 0, 0), b"\xff" + chunk[1:])
+        filters = hdf5plugin.Bitshuffle(nelems=512)
+        data = file.create_dataset("data", (9, 39, 31), "i4", chunks=(1, 39, 31), **filters)
+        data[0] = frame
+        _, chunk = data.id.read_direct_chunk((0, 0, 0))
+        second = 16 + int.from_bytes(chunk[12:16])
+        damaged = [
+            chunk[:16] + bytes(len(chunk) - 16),
+            b"\xff" + chunk[1:],
+            chunk[:8] + bytes(4) + chunk[12:],
+            chunk[:12] + b"\x7f" + chunk[13:],  # Such lengths crash bitshuffle itself.
+            chunk[:second] + b"\x7f" + chunk[second + 1 :],
+            chunk[: len(chunk) // 2],
+            chunk[:-1],
+            chunk[:5],
+        ]
+        for index, content in enumerate(damaged, 1):
+            data.id.write_direct_chunk((index, 0, 0), content)
     monkeypatch.delattr(h5py.Dataset, "__getitem__")
-    np.testing.assert_array_equal(read_frame(tmp_path / "a.h5", 0), STACK[0])
-    for index in (1, 2):
+    np.testing.assert_array_equal(read_frame(tmp_path / "a.h5", 0), frame)
+    for index in range(1, 9):
         with pytest.raises(InputError, match="damaged"):
             read_frame(tmp_path / "a.h5", index)
+
+
+@pytest.mark.parametrize("group", ["/", "/entry", "/entry/data", "/a/b/c/d"])
+@pytest.mark.parametrize("outer", [(), (1,), (3,)])
+def test_a_mask_beside_the_frames_may_be_one_for_all_or_for_each(tmp_path, group, outer):
+    flags = np.random.default_rng(1).random((*outer, 40, 32)) < 0.01
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.require_group(group).update(data=STACK, pixel_mask=flags)
+    expected = np.where(flags, bad_pixel_marker(STACK.dtype), STACK)
+    np.testing.assert_array_equal(list(iter_frames(tmp_path / "a.h5")), expected)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "u4", "i4"])
+def test_the_mean_of_a_stack_keeps_its_bad_pixels_bad(tmp_path, dtype):
+    stack = np.full((2, 200, 32), 100, dtype)
+    stack[1, 1, 4] = bad_pixel_marker(stack.dtype)
+    mean = read_dark(write(tmp_path / "a.npy", stack))
+    assert not np.isfinite(mean[1, 4]) and (mean == 100).sum() == mean.size - 1
+
+
+def virtual(path, name, source, dataset):
+    layout = h5py.VirtualLayout(STACK.shape, STACK.dtype)
+    layout[:] = h5py.VirtualSource(source, dataset, STACK.shape)
+    with h5py.File(path, "a") as file:
+        file.create_virtual_dataset(name, layout)
+
+
+@pytest.mark.parametrize("through", ["a link", "a virtual dataset"])
+def test_a_missing_file_is_named_however_it_is_reached(tmp_path, through):
+    if through == "a link":
+        with h5py.File(tmp_path / "a.h5", "w") as file:
+            file["part"] = h5py.ExternalLink("frames.h5", "entry/data/data")
+        virtual(tmp_path / "a.h5", "data", ".", "part")
+    else:
+        virtual(tmp_path / "b.h5", "data", "frames.h5", "entry/data/data")
+        virtual(tmp_path / "a.h5", "data", "b.h5", "data")
+    write(tmp_path / "frames.h5", STACK)
+    np.testing.assert_array_equal(read_frame(f"{tmp_path}/a.h5::data", 1), STACK[1])
+    (tmp_path / "frames.h5").unlink()
+    with pytest.raises(InputError, match=r"frames\.h5"):
+        read_frame(f"{tmp_path}/a.h5::data", 1)
+
+
+def test_a_source_counts_as_there_only_where_hdf5_looks_for_it(tmp_path):
+    write(tmp_path / "frames.h5", STACK)
+    virtual(tmp_path / "moved.h5", "data", "/old/disk/frames.h5", "entry/data/data")
+    np.testing.assert_array_equal(read_frame(tmp_path / "moved.h5", 1), STACK[1])
+    virtual(tmp_path / "flat.h5", "data", "raw/frames.h5", "entry/data/data")
+    with pytest.raises(InputError, match=r"raw/frames\.h5, which is missing"):
+        read_frame(tmp_path / "flat.h5", 1)

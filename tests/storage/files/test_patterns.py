@@ -389,3 +389,13 @@ def test_g_is_told_from_a_pattern_by_more_than_its_suffix(tmp_path):
         assert holds_pdf(saved(tmp_path, f"{header}\n{ROWS}"))
     for header in ["", "# q_A^-1 I", "outputtype = iq", "# R = 240 mm, G = 2", "run 5 G"]:
         assert not holds_pdf(saved(tmp_path, f"{header}\n{ROWS}"))
+
+
+def test_a_gsas_layout_is_the_first_word_of_its_line_and_never_guessed(tmp_path):
+    rows = "".join(f"{value:8.1f}" for value in (100, 10, 400, 20, 900, 30))
+    path = tmp_path / "a.gsas"
+    path.write_text(f"title\nBANK 1 3 1 CONS 2000 2 0 0 esd run 12\n{rows}\n")
+    assert read_pattern(path, wavelength="Cu").intensity.tolist() == [100, 400, 900]
+    path.write_text(f"title\nBANK 1 3 1 CONS 2000 2 0 0 E5D\n{rows}\n")
+    with pytest.raises(InputError, match="E5D layout"):
+        read_pattern(path, wavelength="Cu")
