@@ -1,9 +1,12 @@
 """Frame files to pattern files."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +18,15 @@ from ..analysis import (
     OnProgress,
     Result,
     blaming,
+    default_threads,
     ignore_progress,
+    map_on_threads,
     with_frame,
 )
-from ..analysis.reduction import IntegrationSettings, Integrator
+from ..analysis.reduction import IntegrationSettings, Integrator, Reduced
 from ..storage.files import (
     PATTERN_SUFFIXES,
-    iter_frames,
+    FrameFile,
     read_dark,
     read_frame,
     read_mask,
@@ -67,54 +72,64 @@ def integrate_files(
     }
     names = _Names(output, suffix, several=len(files) > 1)
     analyse = FileAnalysis(AnalysisSettings(integration=settings), series=True)
-    integrate: Integrator | None = None
-    for item in _one_ahead(_frames(files)):
-        if isinstance(item, Exception):
-            yield item
-            continue
-        file = files[item.number]
-        progress("Integrating", item.number, len(files))
-        try:
-            with blaming(file):
-                shape = item.image.shape
-                integrate = integrate or Integrator(poni, shape, settings=settings, **images)
-                reduced = integrate.reduce(item.image)
-            result = analyse(file, with_frame(Result(frame=item.place), reduced))
-        except InputError as error:
-            yield error
-            continue
-        assert result.pattern
-        path = names.take(file, item.place if item.in_stack else None)
-        write_pattern(path, result.pattern, unit)
-        yield Integrated(file, item.place, path, result.status)
+    reduce = _Reducer(partial(Integrator, poni, settings=settings, **images))
+    with ThreadPoolExecutor(default_threads()) as pool:
+        for outcome in map_on_threads(reduce, _frames(files), pool=pool):
+            if isinstance(outcome, Exception):
+                yield outcome
+                continue
+            item, reduced = outcome
+            progress("Integrating", item.number, len(files))
+            try:
+                result = analyse(item.file, with_frame(Result(frame=item.place), reduced))
+            except InputError as error:
+                yield error
+                continue
+            assert result.pattern
+            path = names.take(item.file, item.place if item.in_stack else None)
+            write_pattern(path, result.pattern, unit)
+            yield Integrated(item.file, item.place, path, result.status)
 
 
 class _Frame(NamedTuple):
+    file: Path
     number: int
     """Of its file."""
     place: int
     in_stack: bool
-    image: np.ndarray
+    fetched: Callable[[], np.ndarray]
+    """Decompresses the image, on any thread."""
 
 
 def _frames(files: Sequence[Path]) -> Iterator[_Frame | Exception]:
-    for number, file in enumerate(files):
+    for number, path in enumerate(files):
         try:
-            images = iter_frames(file)
-            first = list(itertools.islice(images, 2))
-            for place, image in enumerate(itertools.chain(first, images)):
-                yield _Frame(number, place, len(first) > 1, image)
+            with closing(FrameFile(path)) as file:
+                for place in range(len(file)):
+                    yield _Frame(path, number, place, len(file) > 1, file.fetch(place))
         except FILE_FAULTS as error:
             yield error
 
 
-def _one_ahead(items: Iterator[_Frame | Exception]) -> Iterator[_Frame | Exception]:
-    """Read and decompress the next frame while this one is integrated."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
-            yield item
+class _Reducer:
+    """Integrates frames, a thread to each. The first that suits the calibration sets the shape."""
+
+    def __init__(self, make: Callable[[tuple[int, ...]], Integrator]) -> None:
+        self._make = make
+        self._integrator: Integrator | None = None
+        self._lock = threading.Lock()
+
+    def __call__(self, item: _Frame | Exception) -> tuple[_Frame, Reduced] | Exception:
+        if isinstance(item, Exception):
+            return item
+        try:
+            image = item.fetched()
+            with blaming(item.file):
+                with self._lock:
+                    self._integrator = self._integrator or self._make(image.shape)
+                return item, self._integrator.reduce(image, threads=1)
+        except InputError as error:
+            return error
 
 
 class _Names:

@@ -1,12 +1,10 @@
 """Frames to patterns."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -36,6 +34,14 @@ class Reduced:
     """The rings reach the detector's limit."""
     no_beam: bool
     """The frame looks like that of an unlit detector."""
+
+
+class _Integrated(NamedTuple):
+    pattern: Pattern
+    preview: np.ndarray
+    saturated: bool
+    bins: Bins
+    spread: np.ndarray
 
 
 class Integrator:
@@ -97,7 +103,7 @@ class Integrator:
 
     def __call__(self, frame: np.ndarray, dark: np.ndarray | None = None) -> Pattern:
         """Return the frame's pattern. A dark given here replaces the integrator's own."""
-        return self.reduce(frame, dark).pattern
+        return self._integrate(*self._prepare(frame, dark), self._threads).pattern
 
     def reduce(
         self, frame: np.ndarray, dark: np.ndarray | None = None, threads: int | None = None
@@ -106,17 +112,24 @@ class Integrator:
 
         `threads` replaces the settings' own, for a caller that works on several frames at once.
         """
-        threads = threads or self._threads
-        matrix, settings = self._matrix, self.settings
         frame, dark, limits = self._prepare(frame, dark)
+        done = self._integrate(frame, dark, limits, threads or self._threads)
+        subtracted = dark is not None or limits[0] < 0
+        unlit = not done.saturated and has_no_beam(done.bins, done.spread, subtracted)
+        return Reduced(done.pattern, done.preview, done.saturated, unlit)
+
+    def _integrate(
+        self, frame: np.ndarray, dark: np.ndarray | None, limits: np.ndarray, threads: int
+    ) -> _Integrated:
+        matrix = self._matrix
+        settings = self.settings
         sums = self._sum(frame, dark, None, limits, threads)
         saturated = is_saturated(sums, self.shape, self._used)
         if settings.automask:
             skip = self._automask(frame, dark, limits, sums.preview, threads)
             sums = self._sum(frame, dark, skip, limits, threads)
-        kept = matrix.responses - sums.lost
         fields = np.zeros((len(Bins._fields), matrix.q.size))
-        share_out(sums.groups, kept, matrix.first, matrix.span, fields)
+        share_out(sums.groups, matrix.responses, sums.lost, matrix.first, matrix.span, fields)
         bins = Bins(*fields)
 
         spread = ring_variance(bins)
@@ -131,9 +144,7 @@ class Integrator:
             geometry=settings.geometry,
             corrections=self._corrections if dark is None else self._corrections | {"dark"},
         )
-        subtracted = dark is not None or limits[0] < 0
-        unlit = not saturated and (not bins.pixels.any() or has_no_beam(bins, spread, subtracted))
-        return Reduced(pattern, sums.preview, saturated, unlit)
+        return _Integrated(pattern, sums.preview, saturated, bins, spread)
 
     def automask(self, frame: np.ndarray, dark: np.ndarray | None = None) -> np.ndarray:
         """Return True for the pixels that the `automask` setting leaves out of this frame."""

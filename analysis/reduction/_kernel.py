@@ -201,13 +201,20 @@ def sum_responses(group: np.ndarray, weights: np.ndarray, totals: np.ndarray) ->
 
 @_compiled
 def share_out(
-    sums: np.ndarray, kept: np.ndarray, first: np.ndarray, span: np.ndarray, out: np.ndarray
+    sums: np.ndarray,
+    responses: np.ndarray,
+    lost: np.ndarray,
+    first: np.ndarray,
+    span: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Share the groups' sums among their bins, into a row of zeros for each field of `Bins`."""
     for g in range(1, first.size):
         counts = sums[g, 3]
-        pixels = kept[g, 2]
-        response = kept[g, 3]
+        head = responses[g, 0] - lost[g, 0]
+        tail = responses[g, 1] - lost[g, 1]
+        pixels = responses[g, 2] - lost[g, 2]
+        response = responses[g, 3] - lost[g, 3]
         if pixels < 0.5:
             continue
         inverse = 1 / response
@@ -216,10 +223,10 @@ def share_out(
         for k in range(span[g]):
             if k == 0 or k == span[g] - 1:  # the head or the tail
                 its_counts = sums[g, np.uintp(k > 0)]
-                its_response = kept[g, np.uintp(k > 0)]
+                its_response = tail if k else head
             else:
                 its_counts = (counts - sums[g, 0] - sums[g, 1]) * inner
-                its_response = (response - kept[g, 0] - kept[g, 1]) * inner
+                its_response = (response - head - tail) * inner
             share = its_response * inverse
             b = np.uintp(first[g] + k)
             out[0, b] += its_counts

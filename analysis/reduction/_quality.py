@@ -52,6 +52,8 @@ def is_saturated(sums: Sums, shape: tuple[int, int], used: float) -> bool:
 
 def has_no_beam(bins: Bins, spread: np.ndarray, subtracted: bool) -> bool:
     """Whether the raw counts are as flat against Q as those of an unlit detector."""
+    if not bins.pixels.any():
+        return True
     filled = bins.pixels >= min(0.05 * bins.pixels.max(), 100)
     filled[filled] = ~_holds_hot_pixels(Bins(*(field[filled] for field in bins)), spread[filled])
     pixels = bins.pixels[filled]
