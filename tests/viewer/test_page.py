@@ -1,17 +1,24 @@
 """The page, in a real browser."""
 
+import json
+import subprocess
+import sys
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import bluesky.plan_stubs as bps
 import bluesky.plans as bp
+import numpy as np
 import pytest
 from bluesky import RunEngine
-from phasewatch import agents
 from phasewatch import simulators as sim
+from phasewatch.analysis import Column, Step
+from phasewatch.callbacks import LiveAnalysis
+from phasewatch.profiles import load_profile
 from phasewatch.viewer import save_report, serve
 
-from tests.viewer.browsing import click_at, wait_for_frame
+from tests.viewer.browsing import click_at, lines, wait_for_frame, wait_for_series
 from tests.viewer.stored import oxidation, store_run
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -31,15 +38,14 @@ def in_thread(plan, analysis, **md):
     return thread
 
 
-def on_container(live, client, tiled_url, tmp_path, name):
-    url = f"{tiled_url}/api/v1/metadata/{client.item['id']}"
-    return live(name, store={"url": url, "folder": tmp_path})
+@pytest.fixture
+def store(client, tiled_url, tmp_path):
+    """A profile's table that sends the results to `client`."""
+    return {"url": f"{tiled_url}/api/v1/metadata/{client.item['id']}", "folder": tmp_path}
 
 
-def test_it_follows_a_running_scan_and_survives_a_restart_of_its_server(
-    page, live, client, tiled_url, tmp_path
-):
-    analysis = on_container(live, client, tiled_url, tmp_path, "powder")
+def test_it_follows_a_running_scan_and_survives_a_restart_of_its_server(page, live, client, store):
+    analysis = live("powder", store=store)
     detector = sim.AreaDetector(sim.ReactingPowder(sim.TemperatureController()))
     allowed = threading.Semaphore(0)
 
@@ -138,23 +144,51 @@ def test_names_stay_text_in_the_page_and_the_report(page, client, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_spread_shows_its_maps_and_a_click_finds_the_frame(
-    page, live, client, tiled_url, tmp_path
+def test_a_plain_explore_is_watched_and_a_click_on_its_map_finds_the_frame(
+    page, client, store, tmp_path
 ):
-    analysis = on_container(live, client, tiled_url, tmp_path, "spread")
     wafer = sim.simulate_wafer(points=60)
-    devices, agent = sim.ReplayedSpread(wafer), agents.SpreadAgent(wafer.points)
-    plan = agents.explore_spread(
-        [devices.detector], devices.stage.x, devices.stage.y, agent, analysis, 6
-    )
-    in_thread(plan, analysis, **devices.detector.metadata).join()
-    analysis.drain()
+    points = wafer.points
+    places = {"xy": points.xy, "composition": points.composition, "elements": points.elements}
+    np.savez(tmp_path / "w.npz", x=wafer.q, x_unit="q_A^-1", intensity=wafer.intensity, **places)
+    command = [Path(sys.executable).with_name("phasewatch"), "explore", "w.npz", "--budget=6"]
     with serve(client) as url:
         page.goto(url)
+        expect(page.locator("#empty")).to_contain_text("No results yet")
+        printed = subprocess.check_output(
+            [*command, "--json", "--store", store["url"]], cwd=tmp_path
+        )
+        measured = [json.loads(line)["point"] for line in printed.splitlines()]
         wait_for_frame(page, 5)
-        expect(page.locator("#composition")).to_contain_text(wafer.points.elements[0])
+        expect(page.locator("#state")).to_have_text("Finished")
+        expect(page.locator("#composition")).to_contain_text(points.elements[0])
         expect(page.locator("#wafer")).to_contain_text("measured")
-        click_at(page, "wafer", *wafer.points.xy[agent.growing.measured[2]].tolist())
+        click_at(page, "wafer", *points.xy[measured[2]].tolist())
         wait_for_frame(page, 2)
         expect(page.locator("#wafer .legend")).to_contain_text("next")
+        page.goto("about:blank")
+
+
+class Doubled(Step):
+    name = "own"
+    columns = (Column("twice", "1/angstrom", "Twice the frame's number."),)
+
+    def __call__(self, result):
+        return {"twice": 2.0 * result.frame}
+
+
+@pytest.mark.slow
+def test_a_users_step_has_a_value_beside_the_frame_and_a_curve(page, client, store):
+    detector = sim.PatternDetector(
+        sim.ReactingPowder(sim.TemperatureController()), np.linspace(1, 6, 500)
+    )
+    profile = load_profile("powder", store=store, phases=False, pdf=False)
+    with LiveAnalysis(profile, steps=[Doubled()], table=False) as analysis:
+        in_thread(bp.count([detector], 4), analysis, **detector.metadata).join()
+    with serve(client) as url:
+        page.goto(url)
+        wait_for_series(page, 4)
+        expect(page.locator("#found")).to_contain_text("own_twice 6 Å⁻¹")
+        (curve,) = (line for (name, _), line in lines(page).items() if name == "own_twice")
+        assert list(curve.values()) == [0, 2, 4, 6]
         page.goto("about:blank")
