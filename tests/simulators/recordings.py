@@ -89,7 +89,9 @@ def facility_tiled(tmp_path_factory):
         api_key=os.environ.get("TILED_API_KEY"),
         readable_storage=[tmp_path_factory.getbasetemp()],
     ) as server:
-        yield from_uri(server.uri)
+        client = from_uri(server.uri)
+        with closing(client.context):
+            yield client
 
 
 def store(client, docs, **options):

@@ -1,5 +1,7 @@
 """Measured frames, served by a simulated detector, and read back with a plain Tiled client."""
 
+from contextlib import closing
+
 import bluesky.plans as bp
 import numpy as np
 import pytest
@@ -9,6 +11,14 @@ from tiled.client import from_uri
 from tiled.queries import Key
 
 
+@pytest.fixture
+def plain(tiled_url):
+    client = from_uri(tiled_url)
+    with closing(client.context):
+        yield client
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "frame", "dark", "poni", "formula"),
     [
@@ -24,7 +34,7 @@ from tiled.queries import Key
     ],
 )
 def test_a_standard_comes_out_as_itself(
-    shared, live, tiled_url, tmp_path, folder, frame, dark, poni, formula
+    shared, live, plain, tmp_path, folder, frame, dark, poni, formula
 ):
     folder, shutter = shared / "frames" / folder, sim.Shutter()
     detector = sim.FrameDetector(
@@ -37,7 +47,7 @@ def test_a_standard_comes_out_as_itself(
     (uid,) = engine(sim.with_dark(plan, detector, shutter) if dark else plan, analysis)
     analysis.drain(300)
 
-    (run,) = from_uri(tiled_url).search(Key("start.raw_uid") == uid).values()
+    (run,) = plain.search(Key("start.raw_uid") == uid).values()
     assert list(run["primary"]["status"].read()) == ["ok", "ok"]
     assert not run["primary"]["unknown_phase"].read().any()
     assert list(run["phases"]["formula"].read()) == [formula, formula]
@@ -47,7 +57,7 @@ def test_a_standard_comes_out_as_itself(
     plan = sim.with_dark(plan, detector, shutter) if dark else plan
     (uid,) = engine(plan, analysis, sample_composition={"Ni": 1})
     analysis.drain(300)
-    (run,) = from_uri(tiled_url).search(Key("start.raw_uid") == uid).values()
+    (run,) = plain.search(Key("start.raw_uid") == uid).values()
     r, g = run["primary"]["r"][0], run["primary"]["g"][0]
     first_shell = (r > 1.5) & (r < 3.2)
     assert r[first_shell][np.argmax(g[first_shell])] == pytest.approx(2.49, abs=0.02)

@@ -1,5 +1,6 @@
 import os
 import socket
+from contextlib import closing
 from dataclasses import replace
 
 import httpx2
@@ -105,7 +106,8 @@ def test_it_says_when_tiled_has_stopped(tmp_path):
 
     store = Store(tmp_path)
     address, key = store.address()
-    with serve(from_uri(address, api_key=key)) as url:
+    client = from_uri(address, api_key=key)
+    with closing(client.context), serve(client) as url:
         store.close()
         answer = httpx2.get(f"{url}api/runs", trust_env=False)
     assert answer.status_code == 502 and "not answering" in answer.json()["error"]
