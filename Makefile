@@ -2,6 +2,13 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Each test process gets one core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile -c constraints.txt
+# Modules are compiled as they are first imported, so that must be allowed.
+unexport PYTHONDONTWRITEBYTECODE
+# On Linux, torch's usual build brings gigabytes of CUDA, which only an NVIDIA card can use.
+ifeq ($(shell uname)$(shell command -v nvidia-smi),Linux)
+CPU_TORCH := --no-deps --retries 0 --timeout 15 --index-url https://download.pytorch.org/whl/cpu torch
+endif
 LOWEST := bluesky|event-model|ophyd|pyFAI|tiled
 
 .PHONY: demo test test-slow test-lowest lint benchmark reference
@@ -29,14 +36,17 @@ benchmark: .venv/benchmarks
 
 reference: .venv/product
 	$(BIN)/python docs/make_reference.py > docs/reference.md
+	$(BIN)/python docs/make_api.py > docs/api.md
 
 .venv/product: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e .
+	$(if $(CPU_TORCH),$(INSTALL) $(CPU_TORCH) 2>/dev/null || echo "Taking torch's usual build.")
+	$(INSTALL) -e .
+	$(BIN)/phasewatch compile
 	touch $@
 
 .venv/test .venv/benchmarks: .venv/%: .venv/product
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[test,$*]"
+	$(INSTALL) -e ".[test,$*]"
 	touch $@
 
 .venv/lowest/installed: pyproject.toml constraints.txt

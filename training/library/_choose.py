@@ -131,7 +131,7 @@ def _dissent(entry: Entry, witnesses: list[Entry]) -> float:
     """In amplitudes, and in cell as far as two measurements of one sample may differ."""
     likeness = (crystal.compare(lattice_of(entry), lattice_of(other)) for other in witnesses)
     gaps = [1 - f.cosine + 3 * min(abs(f.strains).max(), _OTHER_CELL) if f else 0 for f in likeness]
-    return float(np.mean(gaps))
+    return float(np.mean(np.array(gaps)))
 
 
 def _distance(chosen: Entry, other: Entry, in_a_room: bool) -> float:
@@ -141,4 +141,4 @@ def _distance(chosen: Entry, other: Entry, in_a_room: bool) -> float:
         return 0.0
     # Beside a measured cell a computed one is only an error, but its atoms may be better.
     strain = 0 if other.computed and in_a_room else abs(found.strains).max()
-    return max(strain / _OTHER_CELL, (1 - found.cosine) / _OTHER_AMPLITUDES)
+    return float(max(strain / _OTHER_CELL, (1 - found.cosine) / _OTHER_AMPLITUDES))

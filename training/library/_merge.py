@@ -178,7 +178,7 @@ def _same_structure(entry: Entry, first: Entry) -> bool:
         polytype = lengths.max() > 4 * lengths.min() and not entry.mineral
         named_apart = entry.mineral and first.mineral and entry.mineral != first.mineral
         doubtful = entry.computed or first.computed or polytype or named_apart
-        return not doubtful and abs(found.strains).max() < _SAME_CELL
+        return not doubtful and bool(abs(found.strains).max() < _SAME_CELL)
     pair = (entry, first)
     if any(e.pressure > 1 for e in pair):
         return True

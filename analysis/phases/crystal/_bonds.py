@@ -134,7 +134,7 @@ def _percolate(
         if n and lengths[n] - lengths[n - 1] > 0.01:
             rank_before, before = rank[widest], spans[widest].copy()
         i, j = pairs[n, 0], pairs[n, 1]
-        kept, joined = group[i], group[j]
+        kept, joined = int(group[i]), int(group[j])
         for axis in range(3):
             step[axis] = shift[i, axis] + pairs[n, 2 + axis] - shift[j, axis]
         if kept == joined:

@@ -52,7 +52,11 @@ def sticks_of(structure: Structure) -> Sticks:
     from ..crystal._reflections import reflections_of, superlattices
 
     found = reflections_of(structure, Q_MAX, None)
-    sticks = Sticks(*np.zeros((2, STICKS), np.float32), np.zeros((STICKS, 6), np.float16))
+    sticks = Sticks(
+        q=np.zeros(STICKS, np.float32),
+        area=np.zeros(STICKS, np.float32),
+        dyads=np.zeros((STICKS, 6), np.float16),
+    )
     if not len(found.q):
         return sticks
     dyads = dyads_of(structure, found.directions)

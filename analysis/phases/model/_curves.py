@@ -80,7 +80,7 @@ def peak_width(q: np.ndarray, signal: np.ndarray) -> float:
     left, widths = signal.copy(), []
     least = 0.12 * signal.max()
     for _ in range(8):
-        top = left.argmax()
+        top = int(left.argmax())
         if left[top] <= least:
             break
         low, high, start, stop = half_heights(q, signal, top)

@@ -79,7 +79,9 @@ def report(
     errors = Uncertainties(fit, ruler)
     sigmas = errors.of_fractions(fractions)
     phases = []
-    for place in sorted(np.flatnonzero(sample), key=lambda i: (-fractions[i], -heights[i])):
+    for place in sorted(
+        np.flatnonzero(sample).tolist(), key=lambda i: (-fractions[i], -heights[i])
+    ):
         phase, peaks = fit.phases[place], fit.entries[place].peaks
         measured = errors.measure(place, broadening)
         weighed = weighable[place] and not film

@@ -205,6 +205,6 @@ def _listed(
             strain=matches.strain[i],
             shift=matches.shift[i],
         )
-        for i in np.argsort(-odds)[:_SECOND_LOOK]
+        for i in np.argsort(-odds)[:_SECOND_LOOK].tolist()
         if matches.score[i] > least and odds[i] > T.worth_a_trial + least - T.least_match
     ]

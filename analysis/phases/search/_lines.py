@@ -138,7 +138,7 @@ def _test_lines(
             height = max(height, curve[i])
         if curve[top] <= 0 or n < 1.5 * half:
             continue
-        rows = _templates(curve[low:high], height, width / step)
+        rows = _templates(curve[low:high], height, float(width / step))
         gains = np.zeros(3, np.float32)
         shared = 0.0
         for i in range(n):

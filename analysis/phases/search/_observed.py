@@ -26,7 +26,7 @@ class Observed:
     """Rows of Q, the smoothed residual, and its standard deviation."""
 
     @cached_property
-    def tables(self) -> tuple[np.ndarray, ...]:
+    def tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Even steps of Q, and at each the first peak at or past it, the log of the tallest line
         that could be there, and the log of the least that would show."""
         q, residual, noise = self.curve
@@ -123,7 +123,7 @@ def _describe(
         peaks[1, j] = (0.15 * seen) ** 2 + (0.5 * seen / clear[i]) ** 2 + (4e-4 * q[i]) ** 2
         peaks[4, j] = seen
         around = max(tallest[i - 2], tallest[i - 1], tallest[i], tallest[i + 1], tallest[i + 2])
-        own += level[i] > 0.6 * around
+        own += 1 if level[i] > 0.6 * around else 0
     reach = max(0.5, 4 * width)
     for j in range(len(tops)):
         density = 0.0

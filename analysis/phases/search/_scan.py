@@ -20,6 +20,7 @@ _N = 7
 _COVARIANCE = _N
 _SCORE, _AMOUNT, _DOUBT, _CEILING, _WIDTH, _CLAIMED = range(_N + _N * _N, _N + _N * _N + 6)
 _UNSET = 100.0  # the log amount's variance before a line has been matched
+type _Int = int | np.int64
 _kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
@@ -80,9 +81,9 @@ def scan(
     odds = np.log([1 - T.line_hidden - T.line_missing, T.line_hidden, T.line_missing])
     chains = max(chains, cells.shape[1])
     for each in observed:
-        states = np.zeros((2, chains, _CLAIMED + sticks.q.shape[1]))
+        states, fresh = np.zeros((2, chains, _CLAIMED + sticks.q.shape[1]))
         seen = (each.width, each.peaks, each.peaks[1].max(), *each.tables)
-        _scan(*seen, *sticks, cells, needed, falloff, shift_sigma, *states, odds, best)
+        _scan(*seen, *sticks, cells, needed, falloff, shift_sigma, states, fresh, odds, best)
     strains = np.sum(sticks.dyads[:, 0] * best[:, 3:9], axis=1)
     q = sticks.q[:, 0] * np.sqrt(np.maximum(1 - 2 * strains, 0.5)) + best[:, 9]
     return Matches(best[:, 0], q, best[:, 1], best[:, 2], best[:, 3:9], best[:, 9])
@@ -109,8 +110,8 @@ def _start(cell: np.ndarray, soft: np.ndarray, shift_sigma: float, state: np.nda
 
 @_kernel
 def _keep(
-    choices: np.ndarray, count: int, score: float, chain: int, peak: int, detail: float
-) -> int:
+    choices: np.ndarray, count: _Int, score: float, chain: int, peak: _Int, detail: float
+) -> _Int:
     """Put a choice in its place in a short list, best first, and return the list's length."""
     if count == len(choices) and score <= choices[-1, 0]:
         return count
