@@ -121,7 +121,7 @@ def _labelled(structure: Structure) -> float:
     ]
     if not any(counts):
         return 0.0
-    per_site = np.multiply(counts, sites.occupancy)
+    per_site = sites.occupancy * counts
     return float(per_site[fill_cell(sites, structure.axes).site].sum())
 
 

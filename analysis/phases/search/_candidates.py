@@ -198,12 +198,12 @@ def _listed(
     return [
         Candidate(
             phase=phases[i],
-            odds=odds[i],
-            q=matches.q[i],
-            height=matches.height[i],
-            width=matches.width[i],
+            odds=float(odds[i]),
+            q=float(matches.q[i]),
+            height=float(matches.height[i]),
+            width=float(matches.width[i]),
             strain=matches.strain[i],
-            shift=matches.shift[i],
+            shift=float(matches.shift[i]),
         )
         for i in np.argsort(-odds)[:_SECOND_LOOK].tolist()
         if matches.score[i] > least and odds[i] > T.worth_a_trial + least - T.least_match
