@@ -1,10 +1,5 @@
 """One pass over a frame, on a device of torch's."""
 
-import threading
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
-
 import numpy as np
 import torch
 from torch.nn import functional
@@ -15,16 +10,9 @@ from ._sums import Sums, preview_step
 
 BUNDLE = 32
 
-_Images = Sequence[np.ndarray | None]
-_Work = Callable[..., tuple[torch.Tensor, ...]]
-_RECORDING = threading.Lock()
-
 
 class TorchSums:
-    """Does what `sum_frame` does, from the same matrix.
-
-    On a GPU, frames that threads hand in together overlap: one is sent while another is summed.
-    """
+    """Does what `sum_frame` does, from the same matrix."""
 
     def __init__(self, matrix: Matrix, device: str) -> None:
         self._device = torch.device(device)
@@ -40,7 +28,6 @@ class TorchSums:
         self._responses = self._put(np.stack([response * head, response * tail, real, response]))
         self._used = self._put(matrix.group != 0)
         self._groups, self._step = matrix.first.size, preview_step(matrix.group.shape)
-        self._idle: dict[tuple[object, ...], list[_Lane]] = defaultdict(list)
 
     def _put(self, array: np.ndarray) -> torch.Tensor:
         return torch.tensor(array, device=self._device)
@@ -53,19 +40,9 @@ class TorchSums:
         limits: np.ndarray,
         threads: int,
     ) -> Sums:
-        images, bounds = (frame, dark, skip), limits.tolist()
-        work = partial(self._sums, *bounds)
-        if self._device.type == "cuda":
-            idle = self._idle[*bounds, *(None if a is None else a.dtype.str for a in images)]
-            try:
-                lane = idle.pop()
-            except IndexError:
-                lane = _Lane(work, images, self._device)
-            groups, lost, preview, counts = lane(images)
-            idle.append(lane)
-        else:
-            results = work(*(None if image is None else self._put(image) for image in images))
-            groups, lost, preview, counts = (result.cpu().numpy() for result in results)
+        images = (None if image is None else self._put(image) for image in (frame, dark, skip))
+        results = self._sums(*limits.tolist(), *images)
+        groups, lost, preview, counts = (result.cpu().numpy() for result in results)
         return Sums(groups, lost, preview, *counts.tolist())
 
     def _sums(
@@ -109,39 +86,6 @@ class TorchSums:
         squares = (counts * self._inverse * counts).sum(1, dtype=torch.float64)
         lost = (torch.where(bad, responses, 0).sum(1) for responses in self._responses)
         return torch.stack([head, tail, squares, plain, *lost], 1)
-
-
-class _Lane:
-    """One frame's way through a GPU, recorded once so that a frame costs a single launch.
-
-    It has its own stream, and its own pinned memory, which is sent several times as fast.
-    """
-
-    def __init__(self, work: _Work, images: _Images, device: torch.device) -> None:
-        def run() -> tuple[torch.Tensor, ...]:
-            return work(*(t if t is None else t.to(device, non_blocking=True) for t in inputs))
-
-        with _RECORDING:
-            self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
-            inputs = [None if a is None else torch.tensor(a).pin_memory() for a in images]
-            # Streams are dealt from pools. No other lane replays on one of this priority.
-            with torch.cuda.stream(torch.cuda.Stream(device, priority=-1)):
-                outputs = [result.cpu().pin_memory() for result in run()]
-                self._graph.capture_begin(capture_error_mode="thread_local")
-                for output, result in zip(outputs, run(), strict=True):
-                    output.copy_(result, non_blocking=True)
-                self._graph.capture_end()
-        self._inputs = [None if tensor is None else tensor.numpy() for tensor in inputs]
-        self._outputs = [tensor.numpy() for tensor in outputs]
-
-    def __call__(self, images: _Images) -> list[np.ndarray]:
-        for pinned, image in zip(self._inputs, images, strict=True):
-            if pinned is not None:
-                pinned[...] = image
-        with torch.cuda.stream(self._stream):
-            self._graph.replay()
-        self._stream.synchronize()
-        return [output.copy() for output in self._outputs]
 
 
 def _bundles(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
