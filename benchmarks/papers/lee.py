@@ -131,7 +131,7 @@ class Study:
         return data_set(dataset, part, counts[PARTS.index(part)], self.store)
 
     def train(self, name, dataset, levels):
-        """The trained network, its validation accuracy after each epoch, and its CPU seconds."""
+        """The trained network, its validation accuracy after each epoch, and its seconds."""
         torch.manual_seed(0)
         architecture = ARCHITECTURES[name].model_copy(update={"levels": levels})
         network = build_network(architecture, len(self.library.classes)).to(self.device)
@@ -150,12 +150,12 @@ class Study:
             if done >= (len(curve) + 1) * len(heights):
                 curve.append(accuracy(network, *validation, levels))
 
-        start = time.process_time()
+        start = time.perf_counter()
         how = {"rate": 2e-2 if architecture.fractions else 5e-4, "batch": self.batch}
         learn(network, source, epochs * len(heights), levels, progress=validate, **how)
         if (name, dataset) == ("cnn_3", "fixed"):
             self.cnn_3 = network
-        return network, curve, time.process_time() - start
+        return network, curve, time.perf_counter() - start
 
     def networks(self, table, only):
         for name, dataset, levels, paper in NETWORKS[table]:
@@ -165,7 +165,7 @@ class Study:
             score = accuracy(network, *self.data(dataset, "test"), levels)
             by_epoch = " ".join(f"{value:.1f}" for value in curve)
             yield f"{name}, {dataset}, {levels} level(s)", score, paper
-            yield f"  by epoch: {by_epoch}; CPU seconds", seconds, None
+            yield f"  by epoch: {by_epoch}; seconds", seconds, None
 
     def phasewatch(self):
         """The shipped bundle with its fit, which is not told how many phases there are."""

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ from phasewatch.analysis.phases import Proposer, load_library
 from phasewatch.analysis.phases.network import _proposer
 from phasewatch.analysis.phases.network._evidence import evidence
 from phasewatch.analysis.phases.network._sticks import look_ups
-from phasewatch.training.phases import simulate_mixtures, train_proposer
+from phasewatch.training.phases import learnt_phases, simulate_mixtures, train_proposer
 from phasewatch.training.phases.proposer._contrast import _draw, scores_of
 
 LEARNT, HELD_OUT = np.arange(0, 50, 2), np.arange(1, 50, 2)
@@ -40,8 +42,17 @@ def test_the_drawn_slopes_stand_for_all_on_average():
     np.testing.assert_allclose(mean, slopes[0], atol=0.01)
 
 
+def test_no_form_of_a_measured_compound_is_learnt():
+    formulas = [f"C{n}O" for n in range(300)] * 2
+    library = SimpleNamespace(formulas=formulas, computed=np.arange(600) >= 100)
+    first, second = np.split(learnt_phases(library), 2)
+    assert 40 < len(first) < 100
+    assert first.min() >= 100
+    np.testing.assert_array_equal(first + 300, second)
+
+
 def test_what_is_learnt_holds_for_other_structures(library, samples):
-    weights = train_proposer(library, LEARNT, 256, np.arange(25) / 25)
+    weights = train_proposer(library, LEARNT, 256, 40)
     proposer = Proposer(library.sticks.q, library.sticks.area, library.computed, weights)
     hits = [
         proposer.scores(curve, HELD_OUT).argmax() in phases

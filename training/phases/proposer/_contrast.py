@@ -4,8 +4,6 @@ All of them are scored without gradients, as `Proposer` does it. Only a few, dra
 they matter to the loss, are scored again with gradients. So training takes minutes on a CPU.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 import torch
 from torch.nn import functional
@@ -15,11 +13,13 @@ from ....analysis.phases.network._proposer import PHASES_A_SAMPLE
 from ....analysis.phases.network._sticks import add_up
 from ._samples import Samples
 
-Weights = dict[str, torch.Tensor]
-Lines = tuple[np.ndarray, np.ndarray, np.ndarray]
+type Weights = dict[str, torch.Tensor]
+type Lines = tuple[np.ndarray, np.ndarray, np.ndarray]
 """For each phase, the two arrays of `look_ups`, and whether its cell is computed."""
 
-_DECOYS = 6000  # offered beside a mixture's own phases
+_BATCH = 8  # mixtures
+_RATE = 4e-3
+_DECOYS = 3000  # offered beside a mixture's own phases
 _DRAWN = 16  # of them
 
 
@@ -52,23 +52,14 @@ def scores_of(
     return (first + (shares[..., None] * found).sum(dim=2)).logsumexp(dim=2)
 
 
-def contrast(
-    weights: Weights,
-    samples: Samples,
-    lines: Lines,
-    shares: Iterable[float],
-    *,
-    batch: int = 16,
-    rate: float = 5e-3,
-) -> list[float]:
-    """Train `weights` in place, a step for each share of the way done, and return the losses."""
+def contrast(weights: Weights, samples: Samples, lines: Lines, steps: int) -> None:
+    """Train `weights` in place."""
     learnt = [tensor.requires_grad_() for name, tensor in weights.items() if name != "places"]
-    optimiser = torch.optim.Adam(learnt, rate, betas=(0.9, 0.99), fused=True)
+    optimiser = torch.optim.Adam(learnt, _RATE, betas=(0.9, 0.99), fused=True)
     rng, generator = np.random.default_rng(0), torch.Generator().manual_seed(0)
-    losses = []
-    for share in shares:
-        optimiser.param_groups[0]["lr"] = rate * min(0.05 + 50 * share, 1, 1.2 * (1 - share))
-        chosen = rng.integers(len(samples.curves), size=batch)
+    for share in np.arange(steps) / steps:
+        optimiser.param_groups[0]["lr"] = _RATE * min(0.05 + 50 * share, 1, 1.2 * (1 - share))
+        chosen = rng.integers(len(samples.curves), size=_BATCH)
         true = samples.phases[chosen]
         offered = np.union1d(true[true >= 0], rng.integers(len(lines[0]), size=_DECOYS))
         present = torch.from_numpy((offered == true[..., None]).any(axis=1))
@@ -84,8 +75,6 @@ def contrast(
         scores_of(table, offsets, lines, offered[drawn.numpy()]).backward(slopes)
         torch.nn.utils.clip_grad_norm_(learnt, 2.0)
         optimiser.step()
-        losses.append(loss.item())
-    return losses
 
 
 def _loss(scores: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
