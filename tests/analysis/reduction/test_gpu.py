@@ -20,7 +20,7 @@ def test_frames_from_many_threads_get_the_answers_of_the_cpu(ai, rings, rng, dty
         Integrator(ai, rings.shape, mask=mask, settings=IntegrationSettings(**options))
         for options in ({"automask": automask}, {"automask": automask, "device": "cuda"})
     )
-    expected = list(map(on_cpu.reduce, frames, darks))
+    expected = list(map(on_cpu.reduce, frames, darks, strict=True))
     with ThreadPoolExecutor(8) as pool:
         found = list(pool.map(on_gpu.reduce, frames, darks))
     for ours, theirs in zip(found, expected, strict=True):
