@@ -7,6 +7,7 @@ from ..crystal._structure import axes_of
 from ..model import _curves
 from ..model._fit import Fit
 
+_NEGLIGIBLE = 0.03  # of a peak: no flaw in a structure makes so weak a reflection that strong
 _INDEXED, _NEARBY, _MOST_POINTS = 8, 0.3, 30_000  # peaks; Å⁻¹; of a reciprocal lattice
 
 
@@ -57,9 +58,11 @@ def foreign(fit: Fit, leftovers: np.ndarray) -> np.ndarray:
     for entry, theta, curve in zip(fit.entries, fit.thetas, fit.curves, strict=True):
         if not chosen.any():
             break
-        centres, _, _ = entry.peaks.profile(theta)
+        centres, _, expected = entry.peaks.profile(theta)
         own = np.interp(q, fit.data.q, curve)
         near = abs(q[:, None] - centres) < 0.4 * fit.data.width + 0.002
+        # A large cell has a negligible reflection near any peak.
+        near &= expected > _NEGLIGIBLE * heights[:, None]
         chosen &= ~(near.any(axis=1) & (heights < np.maximum(0.12 * curve.max(), 2 * own)))
     return leftovers[:, chosen]
 

@@ -119,8 +119,7 @@ class Search:
             if trial is not None:
                 evidence = weigh(trial, len(fit.entries), self.expected)
                 odds = evidence.against_chance
-                if odds < T.stays and evidence.lines > T.firm:
-                    self.misses[candidate.phase] = Miss.of(trial, len(fit.entries), evidence)
+                self._note_miss(trial, len(fit.entries), evidence)
             if odds < T.stays:
                 self.refused[candidate.phase] = candidate.odds
             if odds > best_odds:
@@ -128,6 +127,10 @@ class Search:
             if odds > T.firm:
                 break
         return best
+
+    def _note_miss(self, fit: Fit, place: int, evidence: Evidence) -> None:
+        if evidence.against_chance < T.stays and evidence.lines > T.firm:
+            self.misses[fit.phases[place]] = Miss.of(fit, place, evidence)
 
     def _tried(self, fit: Fit, candidate: Candidate) -> Fit | None:
         entry = self.catalogue.get(candidate.phase)
@@ -155,7 +158,9 @@ class Search:
             odds[[p.number in self.expected.kept and not p.twin for p in fit.phases]] = np.inf
             if odds.min() >= T.stays:
                 break
-            fit = fit.without(int(np.argmin(odds))).refined(6)
+            weakest = int(np.argmin(odds))
+            self._note_miss(fit, weakest, self.evidence(fit)[weakest])
+            fit = fit.without(weakest).refined(6)
         return fit
 
     def _with_kept(self, fit: Fit) -> Fit:
