@@ -159,7 +159,9 @@ def doubt(residual: Residual, grid: Grid, rw: float, *, held: bool, whole: bool)
     if poor or rw > _MOST_RW[len(residual.fit.ids)]:
         return _CRYSTALLINE if spectrum.is_ordered else _UNEXPLAINED
     # A particle of a series is a motif and a size, and is not held to be exact.
-    is_excused = particle or (not whole and residual.misfit < _MOST_CORE_MISFIT)
+    is_excused = bool(particle) or (not whole and residual.misfit < _MOST_CORE_MISFIT)
+    # Nuclei that are too few to name add a little misfit, but do not bend the cluster.
+    is_excused |= held and residual.misfit < _KINSHIP and residual.bending.max() < _MOST_STRETCH
     if not is_excused and is_bent(residual, _HELD if held else 1.0):
         return "the nearest cluster on offer only resembles it"
     return ""

@@ -1,4 +1,4 @@
-"""What a sample held before its crystals came, if no cluster on offer explains it."""
+"""What a sample held before its crystals came."""
 
 import numpy as np
 
@@ -21,11 +21,13 @@ class Precursor:
         self._count = 0
         self._is_named = False
 
-    def curve(self, window: Window) -> np.ndarray | None:
-        """On the window's r. None if there is none, or a named cluster describes it."""
-        if self._is_named or not self._covers(window):
-            return None
-        return self._sum / self._count
+    def mean(self, window: Window) -> np.ndarray | None:
+        """On the window's r, if there is one."""
+        return self._sum / self._count if self._covers(window) else None
+
+    def unknown(self, window: Window) -> np.ndarray | None:
+        """The mean, unless named clusters describe it."""
+        return None if self._is_named else self.mean(window)
 
     def add(self, window: Window, *, is_named: bool) -> None:
         """Take in a frame with no crystal, and whether its clusters were named."""

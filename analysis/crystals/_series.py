@@ -113,8 +113,8 @@ class CrystalSeries:
         self, pdf: PDF, window: Window, screen: Screen, alone: ClusterResult | None
     ) -> Joint | None:
         last = self._joint
-        without = refine(window, (), self._likely(window, pdf, alone), None, rounds=1)
         if last is None:
+            without = refine(window, (), self._likely(window, pdf, alone), None, rounds=1)
             gain = float(screen(window, without.residual)[0].max())
             promise = gain / float(window.y @ window.y)
             if gain < LEAST_SIGNIFICANCE / 2 * without.noise / window.points:
@@ -126,7 +126,7 @@ class CrystalSeries:
             self._level = promise
         found, joint = self._best(pdf, window, screen, alone)
         is_known = alone is not None and not alone.unknown_cluster
-        if joint and (doubt(joint.fit) or (is_known and not is_called_for(joint.fit, without))):
+        if joint and (doubt(joint.fit) or (is_known and not _beats(joint.fit, pdf, alone))):
             self._misses = () if is_known or not found else (joint.fit, *found.runners_up)
             joint = None
         if joint and found:
@@ -143,7 +143,7 @@ class CrystalSeries:
         """Search for crystals beside the clusters that are known, and again if those change."""
         last = self._joint
         clusters = last.clusters if last else None
-        precursor = self._precursor.curve(window)
+        precursor = self._precursor.unknown(window)
         if last:
             others = rows(window, pdf.r, clusters, precursor)
         else:
@@ -171,12 +171,19 @@ class CrystalSeries:
     def _likely(self, window: Window, pdf: PDF, alone: ClusterResult | None) -> np.ndarray:
         """The curves beside which a first crystal is sought.
 
-        As it nucleates the clusters no longer fit alone, so their nearest fit stands in for them.
+        As it nucleates, clusters that are fitted alone bend to take it in, or fail. The earlier
+        frames show them as they are; without those, their nearest fit stands in for them.
         """
-        precursor = self._precursor.curve(window)
+        precursor = self._precursor.mean(window)
         if precursor is None and alone and alone.unknown_cluster and np.isfinite(alone.fit).any():
             alone = replace(alone, curves=(np.nan_to_num(alone.fit),))
         return rows(window, pdf.r, alone, precursor)
+
+
+def _beats(fit: Fit, pdf: PDF, alone: ClusterResult | None) -> bool:
+    """Whether crystals are called for, where clusters alone would do."""
+    others = rows(fit.window, pdf.r, alone, None)
+    return is_called_for(fit, refine(fit.window, (), others, None, rounds=1))
 
 
 def _left(fit: Fit) -> float:

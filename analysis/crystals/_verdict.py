@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..clusters import metals_among
 from ._fit import Fit
 from ._model import INVERSE_SIZE, SCALE, curve_and_slopes
 
@@ -10,6 +11,7 @@ LEAST_SIZE = 10.0
 LEAST_SIGNIFICANCE = 60.0
 """A crystal's power over the noise of one point. The best of a library gets 20 from noise alone."""
 
+_LEAST_METAL_SIZE = 14.0  # Å: a twinned particle passes for a smaller fcc one
 _MOST_MISFIT = 0.2  # of the signal's power, so an Rw of about 0.45
 _MOST_MISFIT_FOR_SHARES = 0.05
 # Å, where the order that proves a lattice begins. Glass and clusters reach further than the first.
@@ -46,8 +48,10 @@ def doubt(fit: Fit) -> str:
     left = window.filtered(fit.residual)
     for crystal, curve in zip(fit.crystals, window.filtered(fit.curves), strict=True):
         inverse_size = crystal.p[INVERSE_SIZE]
-        if inverse_size * LEAST_SIZE > 1:
-            return f"its order would end within {LEAST_SIZE:g} Å"
+        symbols = crystal.lattice.symbols
+        least = _LEAST_METAL_SIZE if metals_among(symbols) == set(symbols) else LEAST_SIZE
+        if inverse_size * least > 1:
+            return f"its order would end within {least:g} Å"
         reason = _doubt_of_order(fit, left + curve, curve, begin, inverse_size)
         if reason and inverse_size * _WIDE > 1:
             # Needles and plates keep their order further than the sphere that fits them best.

@@ -121,7 +121,8 @@ class Window:
 
 def resample(values: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Band-limited curves (the last axis) on other points, and 0 beyond their own."""
-    return (_resampler(source.tobytes(), target.tobytes()) @ values.T).T
+    grids = (np.asarray(points, float).tobytes() for points in (source, target))
+    return (_resampler(*grids) @ values.T).T
 
 
 @lru_cache(maxsize=16)

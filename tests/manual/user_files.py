@@ -9,6 +9,7 @@ import tifffile
 from phasewatch import simulators as sim
 from phasewatch.analysis import Integrator, Pattern
 from phasewatch.analysis.clusters import load_bundle, simulate_scattering
+from phasewatch.analysis.crystals import simulate_sphere
 from phasewatch.analysis.phases import simulate_pattern
 from phasewatch.analysis.reduction import compute_pdf
 from phasewatch.callbacks import LiveAnalysis
@@ -67,6 +68,8 @@ def _clusters():
     pdf = compute_pdf(Pattern(q, simulate_scattering(q, {"icsd_110087_0_1.0rscale": 1})), "W12O42")
     for name in ("solution.gr", "ramp/a_300K.gr", "ramp/a_400K.gr"):
         write_pdf(name, pdf)
+    ceria = simulate_sphere(q, "CeO2", 24, model="common-powders")
+    write_pdf("crystals.gr", compute_pdf(Pattern(q, ceria), "CeO2"))
     for cluster in [c for c in clusters if c.metals == {"W"}][:60:20]:
         molybdate = cluster.to_xyz().replace("\nW ", "\nMo")
         Path("my-structures", f"{cluster.name}.xyz").write_text(molybdate)

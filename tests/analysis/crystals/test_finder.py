@@ -140,7 +140,8 @@ def test_a_bulk_powder_gets_only_a_least_size(shared, inorganic):
 
 def test_one_frame_alone_shows_both(finder, crystallisation):
     shares, _, pdfs = crystallisation
-    crystals, clusters = finder.series().beside(pdfs[7], ClusterFinder()(pdfs[7]))
+    stored = replace(pdfs[7], r=pdfs[7].r.astype(np.float32), g=pdfs[7].g.astype(np.float32))
+    crystals, clusters = finder.series().beside(stored, ClusterFinder()(stored))
     assert crystals.crystals[0].metal_share == pytest.approx(shares[7], abs=0.05)
     assert [part.common_name for part in clusters.mixture] == ["decavanadate"]
 
