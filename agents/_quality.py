@@ -6,11 +6,11 @@ import numpy as np
 
 from ..analysis.regions import GrowingMap, fowlkes_mallows
 
-GOOD, EXCELLENT = 0.82, 0.9
-"""The estimates to stop at, with a quarter of the points measured and with hardly any."""
-FEWEST = 40
+GOOD, EXCELLENT = 0.8, 0.9
+"""The estimates to stop at, with nearly a third of the points measured and with hardly any."""
+FEWEST = 45
 """With fewer points a map can keep still because a region has not been met."""
-UNRESOLVED = 0.6
+UNRESOLVED = 0.45
 """What borders lose of the score, for each region over each point measured."""
 
 
@@ -34,7 +34,7 @@ class Quality:
         if count == self._count:
             return
         self._count = count
-        self._wanted = np.interp(count / len(now.regions), [0.05, 0.25], [EXCELLENT, GOOD])
+        self._wanted = np.interp(count / len(now.regions), [0.05, 0.3], [EXCELLENT, GOOD])
         while len(self._maps) > 1 and self._maps[1][0] <= 0.7 * count:
             self._maps.popleft()
         self.estimate = 0.0

@@ -6,6 +6,7 @@ Plotly makes images only through a browser, so matplotlib draws the page's own s
 import html
 import os
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from ._style import INK, Spec
 
 _IMAGES = (".png", ".svg", ".pdf")
 _MARKERS = dict(zip(SYMBOLS, "osD^vph", strict=True)) | {"star": "*", "x-thin": "x"}
+_MOST_REASONS = 6
 _PANEL = 4.4  # inches
 _POINTS_A_PIXEL = 0.6
 
@@ -50,6 +52,8 @@ def save_maps(maps: Maps, path: str | os.PathLike[str], *, overwrite: bool = Fal
             figsize=(_PANEL * columns, _PANEL * (1.2 + 0.85 * rows)), layout="constrained"
         )
         sheet.suptitle(maps.sample, fontweight="bold")
+        if maps.failures:
+            sheet.supxlabel(textwrap.fill(_failures(maps.failures), 55 * columns), fontsize=8)
         top, *below = sheet.subfigures(
             1 + bool(rows), height_ratios=[1.2, 0.85 * rows][: 1 + bool(rows)], squeeze=False
         )[:, 0]
@@ -62,6 +66,19 @@ def save_maps(maps: Maps, path: str | os.PathLike[str], *, overwrite: bool = Fal
         with new_file(path, overwrite) as draft:
             sheet.savefig(draft, dpi=200)
     return path
+
+
+def _failures(failures: Mapping[int, str]) -> str:
+    """A picture cannot be pointed at, so its foot says why points failed."""
+    points: dict[str, list[str]] = {}
+    for point, reason in sorted(failures.items()):
+        points.setdefault(reason, []).append(str(point))
+    notes = [
+        f"point {textwrap.shorten(', '.join(listed), 60)}: {reason[:120]}"
+        for reason, listed in points.items()
+    ]
+    more = [f"{len(notes) - _MOST_REASONS} more reasons"] if len(notes) > _MOST_REASONS else []
+    return "Failed: " + "; ".join(notes[:_MOST_REASONS] + more)
 
 
 def _draw(axes: Any, title: str, spec: Spec) -> None:

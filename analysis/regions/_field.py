@@ -10,10 +10,10 @@ from scipy.special import softmax
 
 from ._grids import evenly_chosen
 
-LENGTH = 0.4
+LENGTH = 0.7
 """Of the Matérn 3/2 kernel, in the spread's root-mean-square radius, up to `DENSE` points."""
 DENSE = 150
-NUGGET = 0.1
+NUGGET = 0.03
 SHARPNESS = 4.0
 CURIOSITY = 0.02
 """The doubt left inside a region, where an island may hide."""

@@ -1,5 +1,6 @@
 """A map that grows by one measurement at a time, and knows where to look next."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -25,6 +26,10 @@ MAX_MEASURED = 3000
 LESSONS = (1, 2, 4, 6, 9, 13, 18, 25, 40, 50, 60, 75, 100, 140, 220)
 """The numbers of patterns at which widths and windows are learnt anew. In between, a
 measurement adds one row to the matrix."""
+REMEMBERED = 6
+"""So many earlier maps have a say in the next."""
+REMEMBERED_FROM = 25
+"""With fewer points each may show a new region, which earlier maps must not outvote."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class GrowingMap:
         self._map: PhaseMap | None = PhaseMap(np.full(len(points), -1), np.zeros(len(points)), {})
         self._field = Field(self._space, np.empty(0, int), np.empty((0, 1)))
         self._labels = np.empty(0, int)
+        self._recent: deque[np.ndarray] = deque(maxlen=REMEMBERED)
 
     def add(self, point: int, q: np.ndarray, intensity: np.ndarray) -> None:
         """Take a point's pattern, in place of any earlier one. The first sets the grid."""
@@ -161,7 +167,10 @@ class GrowingMap:
         measured, space = np.array(self.measured), self._space[self.measured]
         areas = self._areas(measured)
         groups = Neighbourhood(self._matrix, space, areas)
-        labels, self.stability = groups.consensus(self.settings.regions, self._likeness.drifting)
+        earlier = [each[measured] for each in self._recent]
+        labels, self.stability = groups.consensus(
+            self.settings.regions, self._likeness.drifting, earlier
+        )
         amounts = self._weighing.amounts(self._patterns, measured)
         if amounts and amounts.names:
             fields = Fields(amounts, space, labels, self.settings.regions)
@@ -174,6 +183,8 @@ class GrowingMap:
             self._field = Field(self._space, measured, groups.memberships(labels))
         self._labels = everywhere = self._field.probabilities.argmax(axis=1)
         everywhere[measured] = labels
+        if len(measured) >= REMEMBERED_FROM:
+            self._recent.append(everywhere)
         self._numbers = self.numbering.numbers(everywhere)
         numbers = self._numbers.tolist()
         return PhaseMap(

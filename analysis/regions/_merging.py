@@ -1,5 +1,6 @@
 """Group measured points into regions, by their patterns and by who their neighbours are."""
 
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 
@@ -23,7 +24,10 @@ MAX_REGIONS = 24
 SOFTNESS = 4.0
 """In units of the scatter. Soft memberships place a border between two measured points."""
 CERTAIN = 0.2
+"""The confidence that a point has for having been measured at all."""
 OPINIONS = 20
+CHANCE = 9.0
+"""Among n points chance alone raises the cost of a merge by about this share over n."""
 
 
 class Neighbourhood:
@@ -38,6 +42,7 @@ class Neighbourhood:
         count = len(matrix)
         self.matrix = np.asarray(matrix, float)
         self.weights = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+        self._chance = CHANCE * self.weights @ self.weights
         nearest = KDTree(space).query(space, min(NEIGHBOURS + 1, count))[1]
         self._touching = np.zeros((count, count), np.float32)
         np.put_along_axis(self._touching, np.reshape(nearest, (count, -1)), 1, axis=1)
@@ -57,10 +62,13 @@ class Neighbourhood:
         labels = self.cut(regions) if regions else self._tree.without(self._borders(drifting))
         return self._refine(labels)
 
-    def consensus(self, regions: int | None, drifting: bool) -> tuple[np.ndarray, float]:
+    def consensus(
+        self, regions: int | None, drifting: bool, earlier: Sequence[np.ndarray] = ()
+    ) -> tuple[np.ndarray, float]:
         """Group again as if other points had been taken, by giving them random weights.
 
         Returns the grouping that agrees best with the others, and that agreement, from 0 to 1.
+        The labels that `earlier` maps gave these points have a say, lest a near tie flicker.
         """
         count = len(self.weights)
         # By column, so that a further point leaves the others' weights as they were.
@@ -72,22 +80,31 @@ class Neighbourhood:
             other.weights = weights / weights.sum()
             vars(other).pop("_tree", None)
             opinions.append(other.group(regions, drifting))
+        fresh = len(opinions)
+        opinions += [np.unique(each, return_inverse=True)[1] for each in earlier]
         members = np.hstack([np.eye(each.max() + 1)[each] for each in opinions])
         owners = np.eye(len(opinions)).repeat([each.max() + 1 for each in opinions], axis=0)
         shared = (members.T * self.weights) @ members
         pairs = owners.T @ shared**2 @ owners
-        scores = (pairs / np.sqrt(np.outer(np.diag(pairs), np.diag(pairs)))).mean(axis=1)
-        best = opinions[scores.argmax()]
+        scores = (pairs / np.sqrt(np.outer(np.diag(pairs), np.diag(pairs))))[:fresh]
+        chosen = scores.mean(axis=1).argmax()
         # Each region of each opinion votes for those of the best that it overlaps.
-        votes = members @ (shared / np.diag(shared)[:, None])[:, owners[:, scores.argmax()] > 0]
-        voted = votes.argmax(axis=1)
-        return voted if len(np.unique(voted)) > best.max() else best, float(scores.max())
+        voters = owners[:, :fresh].any(axis=1)
+        overlap = (shared / np.diag(shared)[:, None])[:, owners[:, chosen] > 0]
+        voted = (members[:, voters] @ overlap[voters]).argmax(axis=1)
+        if len(np.unique(voted)) <= opinions[chosen].max():
+            voted = opinions[chosen]
+        return voted, float(scores[chosen, :fresh].mean())
 
     def _borders(self, drifting: bool) -> np.ndarray:
         """Which merges join what should stay apart."""
         _, cost, apart, abrupt, fewest = self._tree
         least = DISTINCT_COST * np.sqrt(max(self.weights @ self.matrix @ self.weights, 0.04))
-        clear = (apart > DRIFT_APART) & (abrupt > ABRUPT) if drifting else apart > LEAST_APART
+        least *= 1 + self._chance
+        if drifting:
+            clear = (apart > DRIFT_APART) & (abrupt > ABRUPT)
+        else:  # Texture changes gradually, so a step need not be as large.
+            clear = apart * np.sqrt(abrupt.clip(1, 2)) > LEAST_APART
         far = apart > FAR_APART
         borders = ((cost > least) & (clear | far)) | (far & (fewest >= FEWEST))
         borders[np.flatnonzero(borders)[: 1 - MAX_REGIONS]] = False
@@ -106,12 +123,12 @@ class Neighbourhood:
         """Return points × regions: how much each point belongs to each."""
         misfits = self._misfits(labels)
         soft = np.exp((misfits.min(axis=1, keepdims=True) - misfits) / SOFTNESS)
-        soft /= soft.sum(axis=1, keepdims=True)
-        return (1 - CERTAIN) * soft + CERTAIN * np.eye(labels.max() + 1)[labels]
+        return soft / soft.sum(axis=1, keepdims=True)
 
     def confidence(self, labels: np.ndarray) -> np.ndarray:
         """Return how much each point belongs to its own region."""
-        return self.memberships(labels)[np.arange(len(labels)), labels]
+        own = self.memberships(labels)[np.arange(len(labels)), labels]
+        return CERTAIN + (1 - CERTAIN) * own
 
     def medoids(self, labels: np.ndarray) -> np.ndarray:
         """Return the most typical point of each region."""
@@ -130,8 +147,8 @@ class Neighbourhood:
             summed[points, labels] = np.inf
             other = (summed / sizes).min(axis=1)
             widths = (fellows > 1e-12) * (other - own) / (np.maximum(own, other) + 1e-12)
-            scores.append(self.weights @ widths)
-        return float(max(scores))
+            scores.append(float(self.weights @ widths))
+        return max(scores)
 
     def _misfits(self, labels: np.ndarray) -> np.ndarray:
         """Distances to each region's mean, in units of the scatter, less the neighbours' vote."""

@@ -5,12 +5,15 @@ On that grid a change of lattice parameter moves every peak by the same number o
 
 import numpy as np
 from scipy import ndimage, signal
+from scipy.interpolate import CubicSpline
 
 from ._grids import evenly_chosen, fill_gaps, midpoints, rebin
 
 SAMPLES_A_PEAK = 4
 MAX_SAMPLES = 2000
 BACKGROUND_WIDTHS = 20
+STILL, NEARLY_STILL = 1 / 6, 0.7
+"""The widths by which a substrate's peak seems to move: alone, and among the film's peaks."""
 
 
 class PeakFilter:
@@ -40,7 +43,11 @@ class PeakFilter:
 
         binned = rebin(q, examples, self._edges)
         self._noise_shape = _noise_shape(binned, self._reach())
-        self._substrate = _substrate_peaks(*self._above_background(binned), self._width)
+        above = self._above_background(binned)
+        self._substrate = _common_peaks(*above, self._width, STILL)
+        common = _common_peaks(*above, self._width, NEARLY_STILL)
+        self.common_peaks = np.array([shape for _, shape in common]).reshape(-1, len(self.q))
+        """The shape, on `q`, of each peak that may be a substrate's, though it moves a little."""
         self._knee = max(30.0, 0.2 * float(np.median(self(intensities[:128]).max(axis=1))))
 
     def __call__(self, intensities: np.ndarray) -> np.ndarray:
@@ -76,7 +83,11 @@ class PeakFilter:
     def in_log_q(self, rows: np.ndarray, finer: int = 1) -> np.ndarray:
         """Move rows from `q` to the grid that is even in log Q, or to one so many times `finer`."""
         edges = np.geomspace(self._q[0], self._q[-1], finer * self._log_samples + 1)
-        return rebin(self.q, rows, edges).astype(np.float32)
+        if finer == 1:
+            return rebin(self.q, rows, edges).astype(np.float32)
+        # Bins narrower than those of `q` would show them as steps.
+        area = CubicSpline(self.q, rows, axis=1).antiderivative()(edges.clip(*self.q[[0, -1]]))
+        return (np.diff(area, axis=1) / np.diff(edges)).astype(np.float32)
 
     def widths(self, intensities: np.ndarray) -> np.ndarray:
         """Return a row of the main peaks' full widths at half height, and one of their places.
@@ -196,10 +207,10 @@ def _main_peak(row: np.ndarray, noise: np.ndarray, width: float) -> tuple[float,
     return width, place
 
 
-def _substrate_peaks(
-    peaks: np.ndarray, noise: np.ndarray, width: float
+def _common_peaks(
+    peaks: np.ndarray, noise: np.ndarray, width: float, leeway: float
 ) -> list[tuple[int, np.ndarray]]:
-    """Find the peaks that every pattern has in just the same place, and their shapes."""
+    """Find the peaks that all patterns have within `leeway` widths of one place, with shapes."""
     if len(peaks) < 6:
         return []
     clear = peaks / np.maximum(10 * noise, 0.05 * peaks.max(axis=1, keepdims=True))
@@ -207,7 +218,7 @@ def _substrate_peaks(
     for index in signal.find_peaks(np.quantile(clear, 0.05, axis=0), 1, distance=width + 1)[0]:
         distance = np.abs(np.arange(peaks.shape[1]) - index)
         tops = np.where(distance <= width, peaks, -np.inf).argmax(axis=1)
-        if np.mean(distance[tops] <= max(1, width / 6)) > 0.85:
+        if np.mean(distance[tops] <= max(1, leeway * width)) > 0.85:
             shape = np.quantile(peaks / np.maximum(peaks, noise)[:, index, None], 0.25, axis=0)
             # Falling away on both sides, so that it takes in no other peak.
             shape[index:] = np.minimum.accumulate(shape[index:])

@@ -49,7 +49,8 @@ class PropertyModel:
         fits, sizes, evidence = [], [], []
         for length, jump, noise in product(LENGTHS, JUMPS, NOISES):
             kernel = _kernel(space.shape[1], length, jump)
-            fit = GaussianProcessRegressor(kernel, alpha=noise, optimizer=None).fit(places, scores)
+            fit = GaussianProcessRegressor(kernel, alpha=noise, optimizer=None)  # pyright: ignore[reportArgumentType]
+            fit.fit(places, scores)
             # The overall variance is integrated out, under a prior worth two values of 1.
             size = (2 + scores @ fit.alpha_) / (2 + len(scores))
             fits.append(fit)

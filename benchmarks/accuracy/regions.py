@@ -1,20 +1,26 @@
-"""Maps and the agent against known regions, as Fowlkes-Mallows scores over all points.
+"""Maps of whole spreads against what is known of them. Scores are Fowlkes-Mallows indices.
 
-python -m benchmarks.accuracy.regions [SPREADS_FOLDER]
+python -m benchmarks.accuracy.regions [SPREADS_FOLDER [LIBRARY]]
+
+LIBRARY is `inorganic` extended with the known compounds; without it Bi-Cu-V-O is left out.
 """
 
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from phasewatch.analysis.regions import AgentSettings, MapSettings, fowlkes_mallows, map_spread
+from periodictable.formulas import formula
+from phasewatch.analysis.regions import MapSettings, Points, Spread, fowlkes_mallows, map_spread
 from phasewatch.simulators import simulate_wafer
 from phasewatch.storage.spreads import read_spread
-from phasewatch.workflows._rehearsal import learning_curve
+from scipy.optimize import linear_sum_assignment
 
-WAFERS = range(1000, 1030)  # None of these was used to choose a default.
-MORE_SEEDS = [(False, 120, 200), (False, 120, 210), (True, 120, 200), (True, 120, 210)]
+SPREADS = "../shared/data/spreads"
+WAFERS = range(1000, 1020)  # None of these was used to choose a default.
+LACKING = ("Bi12V2O23", "Bi8V2O17", "Bi4.1Cu0.2V1.7O10.6")
+"""The published phases of Bi-Cu-V-O that the library has no structure of."""
 
 
 def score(spread, regions=None):
@@ -26,54 +32,83 @@ def show(what, scores):
     print(f"{what}: {np.median(scores):.3f}{span}", flush=True)
 
 
-def maps(iron, oxide):
+def alloy(folder):
+    spread = read_spread(folder / "fe-ga-pd.npz")
     rng = np.random.default_rng(0)
-    show("map, fe-ga-pd", [score(iron, 5)])
-    show(
-        "  20 subsamples of 90%",
-        [score(iron.take(rng.permutation(278)[:250]), 5) for _ in range(20)],
+    show("Fe-Ga-Pd", [score(spread)])
+    parts = [spread.take(rng.permutation(278)[:250]) for _ in range(10)]
+    show("  10 subsamples of 90%", [score(part) for part in parts])
+
+
+def synthetic_oxide(folder):
+    path = folder / "al-li-fe-o-synthetic.npz"
+    spread = read_spread(path)
+    weights = np.load(path)["phase_weights"]
+    found = map_spread(spread)
+    show("Al-Li-Fe-O", [fowlkes_mallows(spread.labels, found.regions)])
+    fractions = found.amounts.fractions
+    order = linear_sum_assignment(-weights.T @ fractions)[1]
+    errors = np.abs(fractions[:, order] - weights)
+    print(
+        f"  errors of its {fractions.shape[1]} components' amounts: mean {errors.mean():.3f}, "
+        f"{np.mean(errors <= 0.05):.0%} within 0.05, largest {errors.max():.2f}"
     )
-    show("  number of regions not given", [score(iron)])
-    show("map, al-li-fe-o-synthetic", [score(oxide, 16)])
-    size = 0.01 * oxide.intensity.max(axis=1, keepdims=True)
-    noisy = oxide.intensity + size * rng.normal(size=(20, *oxide.intensity.shape))
-    show("  20 draws of 1% noise", [score(replace(oxide, intensity=each), 16) for each in noisy])
-    show("  number of regions not given", [score(oxide)])
+    size = 0.01 * spread.intensity.max(axis=1, keepdims=True)
+    noisy = spread.intensity + size * np.random.default_rng(0).normal(
+        size=(3, *spread.intensity.shape)
+    )
+    show("  3 draws of 1% noise", [score(replace(spread, intensity=each)) for each in noisy])
+
+
+def metals_of(text):
+    """A formula's Bi, Cu and V in percent, by which names from two sources are matched."""
+    atoms = {atom.symbol: count for atom, count in formula(text.removesuffix("+x")).atoms.items()}
+    counts = np.array([atoms.get(symbol, 0) for symbol in ("Bi", "Cu", "V")])
+    return 100 * counts / max(counts.sum(), 1)
+
+
+def measured_oxide(folder, library):
+    path = folder / "bi-cu-v-o.npz"
+    spread = read_spread(path)
+    published = np.load(path)
+    start = time.process_time()
+    found = map_spread(spread, MapSettings(model=library))
+    seconds = time.process_time() - start
+    show(f"Bi-Cu-V-O, in {seconds:.0f} CPU s", [fowlkes_mallows(spread.labels, found.regions)])
+    formulas = np.array([name.split("_")[0] for name in published["phase_names"]])
+    theirs = formulas[published["phase_weights"].argmax(axis=1)]
+    ours = np.array(found.amounts.formulas)[found.amounts.fractions.argmax(axis=1)]
+    same = [
+        np.allclose(metals_of(a), metals_of(b), atol=1) for a, b in zip(theirs, ours, strict=True)
+    ]
+    held = ~np.isin(theirs, LACKING)
+    print(f"  the published main phase at {np.mean(same, where=held):.0%} of {held.sum()} points")
+    print(f"  at the other {np.sum(~held)}, {np.mean(ours[~held] != ''):.0%} get another's name")
+
+
+def cells(folder):
+    folder = folder / "cr-fe-v-o"
+    paths = [folder / f"reference_lp_{axis}.csv" for axis in "abc"]
+    published = np.array([np.loadtxt(path, delimiter=",", skiprows=1) for path in paths])
+    iron = published[0, :, 0]
+    points = Points(np.c_[1 - iron, iron, np.ones(len(iron))], ("Cr", "Fe", "V"))
+    patterns = np.load(folder / "CrFeVO_data.npy")[::-1]  # They run from the iron-rich end.
+    spread = Spread(points, np.load(folder / "CrFeVO_q.npy"), patterns, "q_nm^-1")
+    lengths = map_spread(spread, MapSettings(model=str(folder))).amounts.cells[:, 0, :3]
+    print(f"Cr-Fe-V-O, worst cell length: {np.abs(lengths / published[:, :, 1].T - 1).max():.2%}")
 
 
 def simulated():
-    wafers = [simulate_wafer(seed) for seed in WAFERS]
-    show("map, 30 simulated wafers, number of regions not given", [score(w) for w in wafers])
-    for at_random in (False, True):
-        curves = [learning_curve(w, AgentSettings(), 60, at_random=at_random) for w in wafers]
-        show(
-            f"  60 of 600 points, {'at random' if at_random else 'by the agent'}",
-            [c[-1] for c in curves],
-        )
-    mixed = [simulate_wafer(seed, 300, equilibrium=True) for seed in WAFERS[:10]]
-    show("map, 10 wafers in equilibrium", [score(w, len(set(w.labels))) for w in mixed])
-
-
-def agent(iron):
-    for at_random, budget, first_seed in [(False, 278, 0), (True, 120, 0), *MORE_SEEDS]:
-        settings = [AgentSettings(regions=5, seed=first_seed + i) for i in range(10)]
-        curves = [learning_curve(iron, each, budget, at_random=at_random) for each in settings]
-        median = np.median(curves, axis=0)
-        first = [
-            np.argmax(median >= bar) + 1 if median.max() >= bar else None for bar in (0.8, 0.9)
-        ]
-        print(
-            f"fe-ga-pd {'at random' if at_random else 'by the agent'}, "
-            f"seeds {first_seed} to {first_seed + 9}: "
-            f"{median[24]:.3f} at 25 points, {median[59]:.3f} at 60, then at least "
-            f"{median[59:].min():.3f}; first 0.8 at {first[0]}, 0.9 at {first[1]}",
-            flush=True,
-        )
+    show("20 simulated films", [score(simulate_wafer(seed, 300)) for seed in WAFERS])
+    mixed = [simulate_wafer(seed, 300, equilibrium=True) for seed in WAFERS[:5]]
+    show("5 simulated wafers that mix by the lever rule", [score(each) for each in mixed])
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data/spreads")
-    iron = read_spread(folder / "fe-ga-pd.npz").within(37, 48)
-    maps(iron, read_spread(folder / "al-li-fe-o-synthetic.npz"))
-    agent(iron)
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else SPREADS)
+    alloy(folder)
+    synthetic_oxide(folder)
+    cells(folder)
+    if len(sys.argv) > 2:
+        measured_oxide(folder, sys.argv[2])
     simulated()

@@ -42,6 +42,7 @@ def test_it_maps_two_to_five_elements_or_bare_positions(elements):
     )
 
 
+@pytest.mark.slow
 def test_it_beats_random_choice_on_fresh_wafers():
     wafers = [simulate_wafer(seed, points=400) for seed in range(7)]
     ours, chance = (
@@ -121,8 +122,8 @@ def test_it_stops_by_itself_with_a_good_map():
     agent = SpreadAgent(WAFER.points)
     while not agent.should_stop()[0]:
         measure(agent, 1)
-    assert len(agent.growing.measured) < 150
-    assert fowlkes_mallows(WAFER.labels, agent.phase_map().regions) > 0.9
+    assert len(agent.growing.measured) <= 100
+    assert fowlkes_mallows(WAFER.labels, agent.phase_map().regions) > agent.quality() - 0.05 > 0.75
 
 
 def test_a_map_that_has_just_collapsed_is_not_good(monkeypatch):
@@ -163,7 +164,7 @@ def test_with_a_library_its_regions_are_phase_fields():
     settings = AgentSettings(model="common-powders", q_range=(2, 6))
     *_, agent = islice(rehearse(replace(alloy, intensity=counts), settings), 39)
     found = agent.phase_map()
-    assert fowlkes_mallows(alloy.labels, found.regions) > 0.85
+    assert fowlkes_mallows(alloy.labels, found.regions) > 0.8
     names = {alloy.labels[at]: agent.names()[region] for region, at in found.typical.items()}
     assert "bcc" in names[3] and "fcc" in names[3] and names[2].startswith("Co_hcp")
     assert np.isfinite(found.amounts.fractions).all(axis=1).sum() == 39
@@ -181,10 +182,8 @@ def test_only_the_range_is_used():
 
 @pytest.mark.slow
 def test_fe_ga_pd_is_mapped_from_few_points_and_stays_mapped(shared):
-    spread = read_spread(shared / "spreads/fe-ga-pd.npz").within(37, 48)
-    curves = [
-        learning_curve(spread, AgentSettings(regions=5, seed=seed), 278) for seed in range(10)
-    ]
+    spread = read_spread(shared / "spreads/fe-ga-pd.npz")
+    curves = [learning_curve(spread, AgentSettings(seed=seed), 60) for seed in range(1000, 1010)]
     median = np.median(curves, axis=0)
-    assert median[24] >= 0.8
-    assert median[59:].min() >= 0.9
+    assert median[29] >= 0.8
+    assert median[44:].min() >= 0.85

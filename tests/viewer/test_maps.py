@@ -1,5 +1,6 @@
 import itertools
 import re
+from dataclasses import replace
 
 import numpy as np
 import plotly.graph_objects as go
@@ -103,9 +104,11 @@ def test_a_projection_says_what_it_hides():
 )
 def test_a_figure_is_of_the_kind_that_its_name_says(tmp_path, kind, start):
     maps = Maps(np.arange(3), xy=np.eye(3)[:, :2], sample="$x^$ <b>", values={"width": np.ones(3)})
+    maps = replace(maps, failures={1: "no beam"})
     content = save_maps(maps, tmp_path / f"map.{kind}").read_bytes()
     assert content.startswith(start)
     assert kind == "png" or (b"$x^$ &lt;b&gt;" in content and b"x (mm)" in content)
+    assert kind == "png" or b"no beam" in content
 
 
 def test_the_exploration_figure_has_three_panels():

@@ -16,6 +16,7 @@ from .._grids import compact_blocks, evenly_chosen
 from .._peaks import SAMPLES_A_PEAK, PeakFilter
 from .._shifts import MAX_STRAIN
 from ._presence import choose_phases, neighbours_of, refit
+from ._reshaping import background, reshaped
 from ._result import Amounts, shares
 from ._unmixing import solve_loads
 
@@ -30,8 +31,10 @@ SPREAD = 2
 """Samples to either side over which a component may be smeared, to follow a change of width."""
 SWING = 1.5
 """A peak up to so many times its component's is that peak still."""
-TEXTURE = 0.1
+TEXTURE = 0.15
 """How far a peak's height is expected to stray from its component's."""
+TRACE = 0.003
+"""A smaller share counts as absent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,7 @@ class Components:
         self._fine = 2 if peaks.q[-1] > 1.8 * peaks.centre and peaks.strain_step > 0.003 else 1
         self._step = peaks.strain_step / self._fine
         self._reach = int(np.clip(np.ceil(MAX_STRAIN / self._step), 2, MAX_REACH * self._fine))
+        self._sizing = peaks.in_log_q(peaks.centre / peaks.q[None], self._fine)[0].clip(0, 3)
         chosen = evenly_chosen(len(intensities), EXAMPLES)
         patterns = self._prepare(intensities[chosen], space[chosen])
         self.shapes = np.empty((0, patterns.heights.shape[1]), np.float32)
@@ -94,7 +98,7 @@ class Components:
         return Amounts.join(parts).take(np.argsort(np.concatenate(blocks)))
 
     def _weigh(self, patterns: _Patterns) -> Amounts:
-        loads, profiles, curves, _ = self._fit(patterns)
+        loads, profiles, curves, _ = self._fit(patterns, closely=True)
         model = np.einsum("pk,pkm->pm", loads, curves)
         squares = (patterns.heights - model) ** 2
         left = squares.sum(axis=1)
@@ -197,35 +201,43 @@ class Components:
         """Improve shapes and loads in turn."""
         squared = patterns.weights**2
         for _ in range(4):
-            amounts, profiles, *_ = self._fit(patterns)
+            amounts, profiles, curves, _ = self._fit(patterns, closely=True)
             loads = (amounts[:, :, None] * profiles).astype(np.float32)
-            wanted = self._unshift(loads, squared * patterns.heights).clip(0)
+            reshaping = np.einsum("pk,pkm->pm", amounts, curves) - self._mix(loads)
+            wanted = self._unshift(loads, squared * (patterns.heights - reshaping)).clip(0)
             for _ in range(6):  # Lee and Seung's update, which keeps the shapes non-negative
                 given = self._unshift(loads, squared * self._mix(loads))
                 self.shapes = self.shapes * ((wanted + 1e-12) / (given + 1e-12))
             self.shapes = _unit(self.shapes)
         self.shapes = self.shapes[np.argsort(-self._fit(patterns).loads.sum(axis=0), kind="stable")]
 
-    def _fit(self, patterns: _Patterns) -> _Fit:
+    def _fit(self, patterns: _Patterns, closely: bool = False) -> _Fit:
         loads = self._unmix(patterns.heights)
         totals, profiles = loads.sum(axis=2), shares(loads)
         for k, total in enumerate(totals.T):
             # A trace is too faint to show its shift, so it takes that of a point nearby.
-            clear = np.flatnonzero(total >= min(0.15, total.max()))
+            # So does one that strays from its range, to imitate another of the same structure.
+            shifts = profiles[:, k] @ self._lags
+            usual = shifts[total >= 0.5 * total.max()]
+            within = np.abs(shifts - shifts.clip(usual.min(), usual.max())) <= patterns.width / 2
+            clear = np.flatnonzero(within & (total >= min(0.15, total.max())))
             profiles[:, k] = profiles[
                 clear[KDTree(patterns.space[clear]).query(patterns.space)[1]], k
             ]
         curves = (profiles.astype(np.float32).transpose(1, 0, 2) @ self._atoms()).transpose(1, 0, 2)
         if not len(self.shapes):
             return _Fit(totals, profiles, curves, 0.0)
-        weights = patterns.weights
+        heights, weights = patterns.heights, patterns.weights
+        if closely:
+            curves = reshaped(curves, totals, heights, patterns.width, self._sizing)
+            heights = heights - background(curves, heights, weights, patterns.width)
         chosen, costs = choose_phases(
             curves * weights[:, None],
-            patterns.heights * weights,
+            heights * weights,
             np.ones(len(self.shapes), bool),
             self._most,
             neighbours=neighbours_of(patterns.space),
-            trace=3e-4,
+            trace=TRACE,
         )
         # Strong peaks say best how much there is, unless it is a trace.
         plain = refit(curves, patterns.heights, chosen > 0)

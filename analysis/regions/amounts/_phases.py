@@ -33,6 +33,9 @@ class Chemistry:
         assert settings.model is not None
         self.library = library = load_library(settings.model)
         self.substrate, elements = settings.substrate, settings.elements
+        for symbol in elements:
+            if list(_atoms(symbol)) != [symbol]:
+                raise InputError(f"{symbol[:20]!r} is no element; give symbols, as in Cr,Fe,V")
         columns = [_atoms(name) for name in points.elements]
         self.measured = tuple(dict.fromkeys(e for column in columns for e in column))
         """The elements of `composition`."""

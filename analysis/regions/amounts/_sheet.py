@@ -31,7 +31,7 @@ class Grid:
         self._stride = max(1, int(peaks.fwhm / (peaks.q[1] - peaks.q[0]) / 2.9))
         self.q = peaks.q[:: self._stride]
         self.fwhm = 1.1 * peaks.fwhm  # with the filter's smoothing
-        self.still_peaks = peaks.still_peaks[:, :: self._stride]
+        self.still_peaks = peaks.common_peaks[:, :: self._stride]
         waves = int(np.clip(np.ptp(self.q) / (6 * self.fwhm), 1, 40))
         self._slow = np.asarray(fft.idct(np.eye(waves, len(self.q)), norm="ortho"), np.float32)
         self._centres = space[farthest_first(space, 9)]

@@ -53,7 +53,7 @@ class StillPeak:
     """A peak that every pattern has in one place, such as a single crystal's."""
 
     counted = False
-    priors = Priors(*np.array([[0], [3e-4], [3e-4], [3e-4], [1e-3]]))
+    priors = Priors(*np.array([[0], [5e-4], [1e-3], [3e-4], [1e-3]]))
 
     def __init__(self, q: np.ndarray, shape: np.ndarray) -> None:
         self.name = f"a peak at {q[shape.argmax()]:.3f} Å⁻¹"

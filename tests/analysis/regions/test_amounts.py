@@ -58,6 +58,13 @@ def test_a_binary_gives_its_fields_amounts_and_cells_over_a_single_crystal():
     assert "4.00" in substrate or "3.99" in substrate
 
 
+def test_a_broad_peak_that_moves_a_little_is_the_substrates_and_no_phases():
+    hump = np.array([peaks([4.0 + 0.03 * x], [0.5], fwhm=0.08) for x in NICKEL])
+    amounts = map_spread(iron_nickel(extra=hump), POWDERS).amounts
+    assert len(amounts.names) == 2 and len(amounts.substrate) == 1
+    assert np.median(amounts.unexplained) < 0.1
+
+
 def test_a_phase_that_the_library_lacks_is_never_named():
     spread = iron_nickel()
     foreign = 3000 * peaks([2.55, 2.83, 3.42, 3.9, 4.71, 5.62], [0.5, 1, 0.7, 0.3, 0.6, 0.4])
@@ -142,7 +149,7 @@ def test_the_synthetic_oxides_components(shared):
     order = linear_sum_assignment(-weights.T @ found.amounts.fractions)[1]
     assert len(found.amounts.names) == 6
     assert np.abs(found.amounts.fractions[:, order] - weights).mean(axis=0).max() < 0.03
-    assert fowlkes_mallows(spread.labels, found.regions) > 0.8
+    assert fowlkes_mallows(spread.labels, found.regions) > 0.87
 
 
 def test_the_cell_of_a_film_on_tin_oxide_is_its_authors(shared):

@@ -94,6 +94,7 @@ def test_the_smallest_spreads_are_mapped(count):
         map_spread(stripes().take(np.arange(count)), MapSettings(regions=5))
 
 
+@pytest.mark.slow
 def test_a_spread_of_5000_points_is_mapped_through_landmarks():
     assert score(simulate_wafer(1, points=5000)) > 0.9
 
@@ -110,6 +111,7 @@ def test_fiducial_marks_carry_a_turned_and_mirrored_wafer_to_the_stage():
         Points(xy=XY).aligned(marks, mount(marks)[[1, 0, 2]])
 
 
+@pytest.mark.slow
 def test_fe_ga_pd_and_its_subsamples(shared):
     spread = read_spread(shared / "spreads/fe-ga-pd.npz").within(37, 48)
     rng = np.random.default_rng(0)
@@ -118,6 +120,7 @@ def test_fe_ga_pd_and_its_subsamples(shared):
     assert np.median([score(part, regions=5) for part in parts]) >= 0.89
 
 
+@pytest.mark.slow
 def test_the_synthetic_oxide_spread_with_and_without_noise(shared):
     spread = read_spread(shared / "spreads/al-li-fe-o-synthetic.npz")
     assert score(spread, regions=16) >= 0.75
