@@ -12,6 +12,8 @@ from ._series import describe_change
 _RECENT = 20  # frames that give the rate, with all others of the last seconds
 _RECENT_SECONDS = 5.0
 _MOST_LISTED = 200
+SILENCE = 30.0
+"""Seconds without a frame, beyond five usual intervals, after which a scan looks stalled."""
 
 
 def run_status(run: StoredRun) -> dict[str, Any]:
@@ -49,10 +51,13 @@ def run_status(run: StoredRun) -> dict[str, Any]:
     analysed = primary["analysed"].fillna(primary["time"] + primary["lag"].fillna(0)).to_numpy()
     times = analysed[-max(_RECENT, np.sum(analysed > analysed[-1] - _RECENT_SECONDS)) :]
     bad = primary.loc[primary["status"] != "ok"]
+    rate = (len(times) - 1) / np.ptp(times) if np.ptp(times) else None
+    silence = max(time.time() - times[-1], 0)
     return status | {
-        "rate": (len(times) - 1) / np.ptp(times) if np.ptp(times) else None,
+        "rate": rate,
         "lag": primary["lag"].iloc[-1],
-        "silence": max(time.time() - times[-1], 0),
+        "silence": silence,
+        "stalled": bool(silence > SILENCE + (5 / rate if rate else 0)),
         "newest": primary.iloc[-1][["status", "reason"]].to_dict(),
         "bad": bad["status"].value_counts().to_dict(),
         "bad_frames": bad[["frame", "status", "reason"]].tail(_MOST_LISTED).to_dict("records"),

@@ -15,6 +15,7 @@ PATIENCE = 90  # s; only a failing test waits so long
 def _patient_server():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("phasewatch.viewer._app.PATIENCE", PATIENCE)
+        patch.setattr("phasewatch.viewer._status.SILENCE", 10 * PATIENCE)
         yield
 
 

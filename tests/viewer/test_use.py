@@ -112,10 +112,12 @@ def test_a_frame_number_can_be_typed_during_a_scan(page, show):
 
 
 @slow
-def test_a_replay_of_yesterdays_files_is_live_and_has_todays_rate(page, show):
+def test_a_replay_of_yesterdays_files_is_live_until_it_stalls(page, show, monkeypatch):
     show(replace(result, time=result.time - 90_000 + 600 * result.frame) for result in FRAMES[:5])
     expect(page.locator("#state")).to_have_text("● Live")
     expect(page.locator("#rate")).not_to_contain_text("min")
+    monkeypatch.setattr("phasewatch.viewer._status.SILENCE", 0)
+    expect(page.locator("#state.alert")).to_contain_text("No frame for")
 
 
 @slow

@@ -127,10 +127,10 @@ export function showFrameNumber(frame) {
   if (document.activeElement !== $("number")) $("number").value = frame;
 }
 
-function stateOf({ ended, rate, silence, newest }, following) {
+function stateOf({ ended, stalled, silence, newest }, following) {
   if (ended === "success") return ["Finished", ""];
   if (ended) return [{ fail: "Failed", abort: "Aborted" }[ended] ?? `Ended: ${ended}`, "alert"];
-  if (silence > 30 + (rate ? 5 / rate : 0)) return [`No frame for ${duration(silence)}`, "alert"];
+  if (stalled) return [`No frame for ${duration(silence)}`, "alert"];
   if (newest && newest.status !== "ok") return [`Live: ${newest.status}`, "alert"];
   return following ? ["● Live", "good"] : ["Live, not followed", ""];
 }
