@@ -28,6 +28,12 @@ def traces_of(run: StoredRun) -> pd.DataFrame:
     return run.traces().drop(columns=["crystal_share", "crystal_size"], errors="ignore")
 
 
+def sizes_are_limits(run: StoredRun, frame: int) -> bool:
+    """Whether phases were fitted without the instrument's widths, which then count as theirs."""
+    phases = run.settings(frame).get("analysis", {}).get("phases")
+    return bool(phases) and not (phases.get("resolution") or phases.get("instrument_fwhm"))
+
+
 def findings_of(run: StoredRun, frame: int) -> dict[str, Any]:
     """All that is named, most abundant first, and what is said beside it."""
     row = run.table("primary").iloc[frame].to_dict()
@@ -38,8 +44,9 @@ def findings_of(run: StoredRun, frame: int) -> dict[str, Any]:
         [*rows_of(run, "crystals", frame), *mixture],
         key=lambda each: -np.nan_to_num(each["metal_share"]),
     )
+    bound = {"size_is_limit": sizes_are_limits(run, frame)}
     found = [
-        _found(each, each["weight_fraction"], each["weight_sigma"], "by weight", colours)
+        _found(each | bound, each["weight_fraction"], each["weight_sigma"], "by weight", colours)
         for each in rows_of(run, "phases", frame)
     ]
     found += [
@@ -79,6 +86,8 @@ def with_sigma(value: float, sigma: float, decimals: int) -> str:
 def _found(row: Row, share: float, sigma: float, of: str, colours: Mapping[str, str]) -> Row:
     size = row.get("size", math.nan)
     sized = f"{with_sigma(size, row['size_sigma'], 0)} Å" if math.isfinite(size) else ""
+    if sized and row.get("size_is_limit") == 1:
+        sized = f"≥ {size:.0f} Å"
     if row.get("diameter", 0) > 0:
         sized = f"{row['diameter']:.0f} Å"
     return {

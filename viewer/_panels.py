@@ -1,6 +1,6 @@
 """The lines under the waterfall. They are made for a whole run, so no zoom changes a number."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -125,11 +125,17 @@ def other_panels(results: xr.Dataset, traces: Sequence[str] = ()) -> dict[str, P
     return {key: panel for key, panel in panels.items() if panel.lines}
 
 
-def usual_panels(results: xr.Dataset, panels: Mapping[str, Panel]) -> list[str]:
-    """The keys of those to show unasked: what a user's steps give, and what moves in the sample."""
+def usual_panels(
+    results: xr.Dataset, panels: Mapping[str, Panel], users: Collection[str] = ()
+) -> list[str]:
+    """The keys of the two to show unasked, which is all that a laptop has room for.
+
+    The columns of the `users`' steps come first, and then what moves in the sample.
+    """
     traces = [key for key in panels if key not in ("cell", "size")]
     own = "size" if "crystal" in results.dims else "cell"
-    return [own] * (own in panels and (own == "size" or len(traces) < 2)) + traces[:4]
+    ranked = dict.fromkeys([*(key for key in traces if key in users), own, *traces])
+    return [key for key in ranked if key in panels][:2]
 
 
 def _main(results: xr.Dataset) -> list[_Named]:

@@ -19,6 +19,7 @@ from ._status import run_status
 from ._views import frame_view, series_view
 
 _Part = dict[str, Any]
+_MOST_PANELS = 4
 
 
 def save_report(run: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -67,7 +68,9 @@ def _parts(run: StoredRun) -> Iterator[_Part]:
     maps = map_view(run)
     for key, figure in maps["figures"].items():
         yield _figure(maps.get("titles", {}).get(key, key), figure) | {"tall": True}
-    figures = series_view(run)["figures"]
+    # There is room for more panels than the page shows unasked, and no box to ask with.
+    panels = sorted(series_view(run)["panels"], key=lambda panel: not panel["shown"])
+    figures = series_view(run, panels=[panel["key"] for panel in panels[:_MOST_PANELS]])["figures"]
     if "series" in figures:
         yield _figure("Series", figures["series"]) | {"tall": True}
     if "components" in figures:

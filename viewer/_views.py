@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..storage import CELL
 from ..storage.runs import StoredRun, to_dataset
 from ._curves import Phase, components_figure, pattern_figure, pdf_figure
 from ._detector import frame_figure
-from ._findings import findings_of, rows_of, traces_of
+from ._findings import findings_of, rows_of, sizes_are_limits, traces_of
 from ._model import cluster_model
 from ._names import colours_of, labels_of
 from ._panels import mostly_unnamed, other_panels, share_panels, usual_panels
@@ -110,7 +111,10 @@ def series_view(
     found = whole.components if factorise else None
     nmf = found and shares_of(found, results, whole.within(curves, whole.band))
     others = other_panels(results, [name for name in traces_of(run) if name in results])
-    keys = usual_panels(results, others) if panels is None else panels
+    if "size" in others and "phase" in results.dims and sizes_are_limits(run, last):
+        others["size"] = replace(others["size"], title="Size ≥ (Å)")
+    users = [column.name for columns in run.step_columns().values() for column in columns]
+    keys = usual_panels(results, others, users) if panels is None else panels
     shown = share_panels(results, nmf) + [others[key] for key in others if key in keys]
     curves = whole.within(curves, band or whole.band)
     view["figures"]["series"] = series_figure(results, curves, timeline, shown)

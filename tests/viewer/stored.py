@@ -137,7 +137,8 @@ def crowded(frames):
 class GrowingRun:
     """A results run to which a test adds frames."""
 
-    def __init__(self, client, sample="nickel", *, version=FORMAT_VERSION, **start):
+    def __init__(self, client, sample="nickel", *, version=FORMAT_VERSION, analysis=None, **start):
+        self._settings = _SETTINGS | ({"analysis": analysis} if analysis else {})
         self._run = ResultRun(str(uuid.uuid4()))
         self.uid = self._run.uid
         self._writer = RunWriter(client, self.uid)
@@ -148,7 +149,7 @@ class GrowingRun:
     def add(self, results, ending=None):
         """Store frames and then, with an exit status and a reason, end the run."""
         for result in results:
-            self._rows += self._run.rows(result, result.frame + 1, 0.1, _SETTINGS)
+            self._rows += self._run.rows(result, result.frame + 1, 0.1, self._settings)
             if len(self._rows) > 2000:
                 self._flush()
         if ending:

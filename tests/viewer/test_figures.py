@@ -4,14 +4,17 @@ from dataclasses import replace
 import numpy as np
 import plotly.graph_objects as go
 import pytest
+import xarray as xr
 from phasewatch import simulators as sim
 from phasewatch.analysis import InputError, Integrator
 from phasewatch.analysis.crystals import CrystalResult, FoundCrystal
+from phasewatch.analysis.phases import PhaseSettings
 from phasewatch.analysis.reduction import geometry_record, load_geometry
 from phasewatch.storage.runs import StoredRun, read_results
 from phasewatch.viewer import plot_results, save_figure, save_report
 from phasewatch.viewer._detector import frame_figure
 from phasewatch.viewer._findings import with_sigma
+from phasewatch.viewer._panels import usual_panels
 from phasewatch.viewer._timeline import Timeline
 from phasewatch.viewer._views import frame_view, series_view
 from phasewatch.viewer._waterfall import waterfall
@@ -191,3 +194,18 @@ def test_crystals_are_drawn_beside_the_clusters_that_they_grow_from(client):
         assert drawn["WO3", "y3"]["line"]["color"] == crystal["colour"] != cluster["colour"]
     share, size = (line["y"][3] for line in series["data"] if line.get("name") == "WO3")
     assert (share, size) == pytest.approx((60, 25))
+
+
+@pytest.mark.parametrize(("fwhm", "size"), [(0, "≥ 200 Å"), (0.01, "200(12) Å")])
+def test_a_size_is_a_lower_limit_unless_the_instrument_is_known(client, fwhm, size):
+    analysis = {"phases": PhaseSettings(instrument_fwhm=fwhm).model_dump(mode="json")}
+    run = StoredRun(client[store_run(client, crowded(2), analysis=analysis)])
+    assert frame_view(run, 0)["found"][0]["size"] == size
+    titles = [panel["title"] for panel in series_view(run)["panels"]]
+    assert ("Size ≥ (Å)" in titles) == (not fwhm)
+
+
+def test_two_panels_are_shown_unasked_and_a_users_come_first():
+    panels = dict.fromkeys(["cell", "size", "trace_position", "trace_area", "peak_area"])
+    assert usual_panels(xr.Dataset(), panels) == ["cell", "trace_position"]
+    assert usual_panels(xr.Dataset(), panels, ["peak_area"]) == ["peak_area", "cell"]

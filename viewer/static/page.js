@@ -48,7 +48,7 @@ async function showFrame(answer, { caked }) {
   }
   $("model-name").textContent = answer.model
     ? answer.model.name + (answer.model.found ? "" : ", best of poor fits")
-    : "";
+    : "none in this frame";
   model.show(answer.model);
   $("parts").parentNode.hidden = !answer.has_parts;
   for (const id of CURVES) await draw(id, answer.figures[id], { revision: view.run, name });
