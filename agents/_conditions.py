@@ -13,6 +13,7 @@ from ._findings import (
     TABLES,
     Kind,
     Name,
+    ambiguous,
     leftover,
     listed,
     near_misses,
@@ -152,7 +153,7 @@ class Appears(_OnName):
         if found:
             return self._say(False, f"{self.name} is {share_of(found):.1%} of the sample", result)
         if any(part.maybe([self.name]) for part in parts):
-            return self._say(False, f"the data cannot tell {self.name} from another", result)
+            return self._say(False, ambiguous(self.name), result)
         return self._say(False, f"the beam holds {listed(parts)}", result)
 
 

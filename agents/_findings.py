@@ -132,6 +132,11 @@ def unknown(result: Result, kinds: Iterable[Kind]) -> str:
     return ""
 
 
+def ambiguous(name: str) -> str:
+    """For a message."""
+    return f"the data cannot tell {name} from another; give the sample's elements"
+
+
 def listed(parts: Iterable[Part]) -> str:
     """For a message."""
     return " + ".join(dict.fromkeys(part.called.formula for part in parts)) or "nothing known"

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..analysis import InputError, Pattern, Result
 from ._conditions import Checked, Setup, check_names, check_share, remains
-from ._findings import Kind, Part, leftover, listed, parts_of, share_of, unknown
+from ._findings import Kind, Part, ambiguous, leftover, listed, parts_of, share_of, unknown
 
 _PEAK_WIDTH = 0.4  # Å⁻¹; what is wider is a halo
 _MOST_HALO = 0.25  # of the area under the first frame's peaks
@@ -74,6 +74,8 @@ class ReactionComplete(Checked):
         if doubt := remains(result, self.reactants, self.left):
             return doubt
         if missing := [name for name in self.products if not any(p.surely([name]) for p in now)]:
+            if any(part.maybe(missing[:1]) for part in now):
+                return ambiguous(missing[0])
             return f"{' + '.join(missing)} has not formed"
         named = [*self.reactants, *self.products]
         before = {(part.kind, part.called): part for part in first}

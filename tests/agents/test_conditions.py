@@ -202,3 +202,10 @@ def test_plans_can_wait_for_a_crystal_in_a_solution(condition, first):
     profile = load_profile("solution", crystals={"model": "common-powders"})
     for name in ("α-Keggin", "Au144", "CeO2"):
         check_condition(LiveAnalysis(profile), Appears(name))
+
+
+def test_a_product_with_a_look_alike_is_said_to_be_in_doubt_and_not_absent():
+    twin = frame(phase("NiO_cod", 1, alternatives=(Alternative("MgNiO2 Fm-3m", "MgNiO2"),)))
+    for condition in (Appears("NiO"), ReactionComplete("Ni", "NiO")):
+        assert not condition(frame(phase("Ni_cod", 1))) and not condition(twin)
+        assert "cannot tell NiO from another" in condition.finding

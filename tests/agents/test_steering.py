@@ -19,13 +19,12 @@ QUICK = {"phases": False, "pdf": False}
 
 class Beamline:
     def __init__(self, analysis):
-        self.analysis, self.engine = analysis, RunEngine(call_returns_result=True)
-        self.furnace, self.moves, self.frames, self.fell_back = (
-            sim.TemperatureController(),
-            [],
-            0,
-            [],
-        )
+        self.analysis = analysis
+        self.engine = RunEngine(call_returns_result=True)
+        self.furnace = sim.TemperatureController()
+        self.moves = []
+        self.frames = 0
+        self.fell_back = []
         self.engine.subscribe(analysis)
         self.engine.msg_hook = self._see
 
@@ -68,14 +67,15 @@ class Beamline:
 
 @pytest.fixture
 def beamline(live):
-    return Beamline(live())
+    return Beamline(live(phases={"elements": ["Ni", "Zn", "Mn", "Si"]}))
 
 
 def test_a_hold_ends_when_the_reaction_is_complete_and_moves_nothing(beamline):
     detector = beamline.script(
         {"Ni": 1}, {"Ni": 0.5, "NiO": 0.6}, {"Ni": 0.1, "NiO": 1.1}, {"NiO": 1.27}
     )
-    ending = beamline.run(hold_until, detector, ReactionComplete("Ni", "NiO"))
+    patient = {"patience": 600, "time_limit": 600}  # The first fit may have to be compiled.
+    ending = beamline.run(hold_until, detector, ReactionComplete("Ni", "NiO"), **patient)
     assert (ending.status, ending.result.frame, beamline.frames, beamline.moves) == (
         "done",
         5,

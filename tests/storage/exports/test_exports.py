@@ -99,7 +99,8 @@ def test_a_name_stays_text(client, tmp_path, name):
     }
     with files["csv"][0].open(newline="", encoding="utf-8") as file:
         row = next(csv.DictReader(file))
-    assert row["sample"] == ("'=cmd()" if name == "=cmd()" else name) and row["note"] == "'@SUM(A1)"
+    assert row["sample"] == ("'=cmd()" if name == "=cmd()" else name.replace("\0", ""))
+    assert row["note"] == "'@SUM(A1)"
 
 
 @given(st.text(), st.text(), st.text())

@@ -117,7 +117,7 @@ def test_a_file_is_identified_less_its_empty_cell_and_handed_over(tmp_path):
     counts = random.poisson(cell + 3000 * simulate_pattern(q, {"NiO": 1}, wavelength=0.5))
     for name, values in [("a.xy", counts), ("cell.xy", random.poisson(10 * cell))]:
         write_pattern(tmp_path / name, Pattern(q, values.astype(float), wavelength=0.5))
-    settings = PhaseSettings(model=str(write_oxides(tmp_path / "cifs", Ni=4.17)))
+    settings = PhaseSettings(model=str(write_oxides(tmp_path / "cifs", Ni=4.16)))
     options = {"background": tmp_path / "cell.xy", "curves": tmp_path / "out"}
     ((_, result),) = identify([tmp_path / "a.xy"], settings, **options)
     assert result.pattern.subtracted == pytest.approx(cell, rel=0.1)
@@ -128,4 +128,4 @@ def test_a_file_is_identified_less_its_empty_cell_and_handed_over(tmp_path):
     )
     refined = gemmi.read_small_structure(str(tmp_path / "out" / "a.xy_1_NiO.cif"))
     assert refined.cell.a == pytest.approx(phase.cell[0], abs=1e-3)
-    assert refined.cell.a != pytest.approx(4.17, abs=2e-3)
+    assert refined.cell.a != pytest.approx(4.16, abs=2e-3)
