@@ -5,7 +5,7 @@
 Beside it stand two classical shortlists, on the same lines and the same curve: a peak index and a
 correlation. No elements are given. A measured sample's phase counts as found at the rank of the
 first entry with its composition; those sets need ../shared. With --fit, the whole search runs
-on the measured sets with each shortlist in turn, and with random numbers in its place.
+on the measured sets with the network, and with the peak index or random numbers in its place.
 """
 
 import argparse
@@ -166,6 +166,7 @@ def main():
     mixtures = {name: list(measured(name)) for name in options.sets if DATA.exists()}
     if options.fit:
         methods["random numbers"] = partial(random_numbers, np.random.default_rng(0))
+        del methods["correlation"]
         print_fits(options.library, methods, mixtures)
     else:
         sets = simulated_sets(library, options.simulated) | measured_sets(library, mixtures)

@@ -1,7 +1,6 @@
 """What the network sees: peaks on a logarithmic Q grid, where strain is a plain shift."""
 
 import numpy as np
-from numba import njit
 
 from ..model._curves import baseline, smooth
 
@@ -21,7 +20,6 @@ def resample(q: np.ndarray, y: np.ndarray, grid: np.ndarray) -> np.ndarray:
     return np.diff(np.interp(edges, q, total, left=np.nan, right=np.nan)) / np.diff(edges)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
 def features(grid: np.ndarray, curves: np.ndarray, dips: bool = False) -> np.ndarray:
     """Each curve without its background, at unit height, compressed so that weak peaks count.
 
@@ -31,32 +29,21 @@ def features(grid: np.ndarray, curves: np.ndarray, dips: bool = False) -> np.nda
     for row in range(len(curves)):
         measured = np.flatnonzero(np.isfinite(curves[row]))
         if len(measured) > 10:
-            y = smooth(curves[row][measured].astype(np.float64), 1)
+            y = smooth(curves[row, measured].astype(np.float64), 1)
             if dips:
                 y -= _low_level(grid[measured], y)
                 y -= _low_level(grid[measured], y)  # on a slope, the first lies too low
             else:
                 y -= baseline(grid[measured], y, 0.3)
             y /= max(y.max(), -y.min() / 4 * dips) + 1e-30
-            out[row][measured] = y / np.sqrt(np.abs(y) + 0.01)
+            out[row, measured] = y / np.sqrt(np.abs(y) + 0.01)
     return out
 
 
-@njit(cache=True, nogil=True)
 def _low_level(q: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The running lower quartile, over 0.4 Å⁻¹."""
     knots = np.linspace(q[0], q[-1], int((q[-1] - q[0]) / 0.1) + 2)
-    levels, sample = np.empty(len(knots)), np.empty(32, np.float32)
-    for at, knot in enumerate(knots):
-        reach = max(min(0.2, knot - q[0], q[-1] - knot), 0.03)
-        low, high = np.searchsorted(q, knot - reach), np.searchsorted(q, knot + reach)
-        for i in range(32):
-            sample[i] = y[min(low + i * (high - low) // 32, len(y) - 1)]
-        level = np.float32(-np.inf)
-        for i in range(32):
-            below = 0
-            for j in range(32):
-                below += sample[j] < sample[i]
-            level = max(level, sample[i]) if below <= 8 else level
-        levels[at] = level
-    return np.interp(q, knots, levels)
+    reach = np.minimum(knots - q[0], q[-1] - knots).clip(0.03, 0.2)
+    low, high = np.searchsorted(q, [knots - reach, knots + reach])[..., None]
+    samples = y.take(low + np.arange(32) * (high - low) // 32, mode="clip")
+    return np.interp(q, knots, np.sort(samples)[:, 8])

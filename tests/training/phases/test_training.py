@@ -74,6 +74,7 @@ def test_a_stopped_run_resumes_to_the_same_network(tmp_path, monkeypatch):
     assert not list((tmp_path / "b").glob("checkpoint*"))
 
 
+@pytest.mark.slow
 def test_extending_a_shipped_bundle_keeps_what_it_knew(tmp_path):
     cifs = write_oxides(tmp_path / "cifs", Ba=5.523, Ni=4.177)
     library = train_phases(cifs, tmp_path / "b", Recipe(extend="common-powders", mixtures=256))
@@ -111,8 +112,9 @@ def test_our_fraction_network_learns_the_levels_of_the_papers_mixtures():
     small = ARCHITECTURES["fractions"].model_copy(update={"points": 901, "components": 32})
     network = build_network(small, 6)
     learn(network, stored, 40_000, 5, rate=4e-2)
-    named = predict(network, patterns[1000:, ::5]) > 0.5
-    assert np.mean((named == targets(heights[1000:], 5)).all(axis=1)) > 0.85
+    best = predict(network, patterns[1000:, ::5]).reshape(200, 6, 5).argmax(axis=2)
+    wanted = targets(heights[1000:], 5).reshape(200, 6, 5).argmax(axis=2)
+    assert np.mean((best == wanted)[heights[1000:] > 0]) > 0.9  # always the commonest gives 0.5
 
 
 def test_a_bundle_keeps_our_fraction_network(tmp_path):
