@@ -5,6 +5,7 @@ expansion, of distortion, and of strain along the structure's softest direction.
 numbers, xx, yy, zz, √2 yz, √2 xz and √2 xy.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -129,19 +130,24 @@ def condensed(cells: np.ndarray) -> np.ndarray:
 
 
 def cell_evidence(
-    cells: np.ndarray, soft: np.ndarray, basis: np.ndarray, terms: np.ndarray, known: np.ndarray
-) -> float:
-    """The log of the prior's overlap with what the lines say, which is at most 0.
+    cases: Sequence[tuple[np.ndarray, np.ndarray]],
+    soft: np.ndarray,
+    basis: np.ndarray,
+    terms: np.ndarray,
+) -> list[float]:
+    """The log of a prior's overlap with what the lines say, which is at most 0, for each case.
 
-    `terms` are the refined strains, `known` is their inverse covariance, and `basis` turns a
+    A case is a prior, and the inverse covariance of the refined strains `terms`. `basis` turns a
     tensor into such terms. Each term that had to be tuned costs its Occam factor.
     """
-    cells = cells[cells[:, WEIGHT] > 0]
+    sizes = [len(prior) for prior, _ in cases]
+    cells = np.concatenate([prior for prior, _ in cases])
+    known = np.repeat([precision for _, precision in cases], sizes, axis=0)
     along, identity = basis @ soft, np.eye(len(terms))
     variances = cells[:, [EVEN] + [UNEVEN] * (len(terms) - 1), None] ** 2
     spreads = variances * identity + cells[:, SOFT, None, None] ** 2 * np.outer(along, along)
     widened = identity + spreads @ known
-    offsets = terms - cells[:, MEAN] @ basis.T
-    distances = np.sum(offsets @ known * np.linalg.solve(widened, offsets[..., None])[..., 0], 1)
-    overlaps = np.exp(-0.5 * distances) / np.sqrt(np.linalg.det(widened))
-    return float(np.log(cells[:, WEIGHT] @ overlaps + 1e-300))
+    offsets = (terms - cells[:, MEAN] @ basis.T)[..., None]
+    distances = (offsets.mT @ known @ np.linalg.solve(widened, offsets)).ravel()
+    overlaps = cells[:, WEIGHT] * np.exp(-0.5 * distances) / np.sqrt(np.linalg.det(widened))
+    return np.log(np.add.reduceat(overlaps, np.cumsum([0, *sizes[:-1]])) + 1e-300).tolist()

@@ -81,8 +81,10 @@ def weigh(
     known = slopes * lines.on_position @ slopes.T
     rough = np.linalg.solve(np.eye(len(known)) + known * _ROUGH[: len(known)] ** 2, known)
     prior = expected.cells(entry, fit, remember=remember)
-    refined_cell = (entry.soft, entry.basis, theta[terms])
-    cell = _cells.cell_evidence(prior, *refined_cell, known)
+    cases = [(prior, known), (prior, rough), (_cells.relatives_of(prior), known)]
+    cell, rough_cell, of_relative = _cells.cell_evidence(
+        cases, entry.soft, entry.basis, theta[terms]
+    )
     outside = 0.0 if expected.allows(entry, theta) else -np.inf
     # The factor that refinement has given each line's area, apart from the amount and B.
     refined = theta[_AREAS] @ table[_AREAS] - theta[k.B] * table[k.B]
@@ -96,10 +98,7 @@ def weigh(
     vouched = phase.number in expected.offer.declared and not phase.twin
     if not (vouched or (remember and phase in expected.followed)):
         against_relative = expected.offer.against_relatives(phase.number, len(lines.column), family)
-        against_relative += cell - _cells.cell_evidence(
-            _cells.relatives_of(prior), *refined_cell, known
-        )
-        against_relative += _by_areas(refined, lines, entry)
+        against_relative += cell - of_relative + _by_areas(refined, lines, entry)
     # Lines can match well and yet be too faint to be needed.
     found = min(lines.evidence.sum(), fit.support[place] / 2)
     others = fit.entries[:place] + fit.entries[place + 1 :]
@@ -107,7 +106,7 @@ def weigh(
         lines=float(found),
         presence=expected.log_prior(phase, others, remember=remember),
         cell=cell + outside,
-        rough_cell=_cells.cell_evidence(prior, *refined_cell, rough) + outside,
+        rough_cell=rough_cell + outside,
         tuning=float(tuning),
         against_relative=float(against_relative),
         missing=float(np.minimum(lines.evidence, 0).sum()),

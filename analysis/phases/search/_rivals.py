@@ -192,10 +192,13 @@ class Contest:
             if trial.cost - fit.cost < 0.25 * (rest.cost - fit.cost):
                 trial = trial.refined(8)
             polymorph = self._same_formula(candidate.phase, self._phase)
+            isotype = len(entry.basis) == len(fit.entries[place].basis) and likeness > _SAME_LATTICE
+            gain = _better_fit(trial, fit, place, self._lines)
+            if gain < -3 * T.far_fetched and not (isotype or polymorph):
+                continue
             standing = self._standing(trial, len(rest.entries), polymorph)
             by_chemistry, by_cell, by_fit = standing - self._own_standing(polymorph)
-            by_fit += _better_fit(trial, fit, place, self._lines)
-            isotype = len(entry.basis) == len(fit.entries[place].basis) and likeness > _SAME_LATTICE
+            by_fit += gain
             if isotype and not polymorph:
                 by_fit = np.clip(by_fit, -T.poor_file, T.poor_file)
             yield _Outcome(candidate.phase, trial, by_chemistry, by_cell, by_fit)
