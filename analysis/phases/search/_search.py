@@ -70,17 +70,21 @@ class Search:
         for _ in range(2 * T.most_phases):
             if len(fit.entries) == T.most_phases:
                 break
-            trial = (
-                self._best_addition(fit, self.candidates.followed(fit), dropped)
-                or self._best_addition(fit, self.candidates.additions(fit), dropped)
-                or self._hidden_addition(fit, dropped)
-                or self._far_addition(fit, dropped)
-            )
+            trial = self._addition(fit, dropped)
             if trial is None:
                 break
             fit = self._prune(trial.refined(8).reweighted().refined(3))
             dropped |= {*trial.phases} - {*fit.phases}
         return fit
+
+    def _addition(self, fit: Fit, barred: set[Phase]) -> Fit | None:
+        """The fit with one more phase, by the quickest search that gives a firm one."""
+        trial = self._best_addition(fit, self.candidates.followed(fit), barred)
+        trial = trial or self._best_addition(fit, self.candidates.additions(fit), barred)
+        if trial and weigh(trial, len(fit.entries), self.expected).against_chance > T.firm:
+            return trial
+        # A weak phase may only be taking the few peaks that a hidden one shows.
+        return self._hidden_addition(fit, barred) or trial or self._far_addition(fit, barred)
 
     def _hidden_addition(self, fit: Fit, barred: set[Phase]) -> Fit | None:
         suspects = hidden_phases(fit, self.candidates.usual(fit), self.expected)
