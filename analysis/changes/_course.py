@@ -12,7 +12,8 @@ _LEG = 0.15  # the size of change that ends a leg
 _NOISE_RATIO = 2.0  # of that size to the noise of the averages
 _PER_STRAIN = 8.0  # what unequal expansion adds to it, for a unit of mean strain
 _MOST_ALLOWANCE = 0.2
-_ALIKE = 0.35  # the cosine between two legs of one reaction
+_MOST_HEATING = 0.035  # of strain: about what rock salt gains before it melts
+_ALIKE = 0.35  # the cosine between a leg and the way of its reaction so far
 
 
 class Course:
@@ -28,7 +29,7 @@ class Course:
         self._recent = deque([_normalised(first)], maxlen=_AVERAGED)
         self._start: Curve | None = None
         self._stretch = 1.0
-        self._heading: np.ndarray | None = None
+        self._heading = np.zeros(len(first.blurred))
         self._marked = False
         self._since_mark = _AVERAGED
 
@@ -52,14 +53,16 @@ class Course:
         heating = min(_PER_STRAIN * abs(self._stretch - 1), _MOST_ALLOWANCE)
         # Sizes are relative to the peaks, which in a featureless curve are noise themselves.
         noise /= np.sqrt(_AVERAGED - (_AVERAGED - 1) * min(noise, 1) ** 2)
-        if leg.size < np.hypot(self._least + heating, _NOISE_RATIO * noise):
+        # A phase that gives way to one of the same type looks like expansion, but goes further.
+        least = self._least + heating if abs(self._stretch - 1) < _MOST_HEATING else 0.0
+        if leg.size < np.hypot(least, _NOISE_RATIO * noise):
             return 0.0
         heading = self._grid.direction(self._start, now)
-        goes_on = self._heading is not None and heading @ self._heading > _ALIKE
+        goes_on = heading @ self._heading > _ALIKE * np.linalg.norm(self._heading)
         is_news = not (self._marked or goes_on)
         self._start = now
         self._stretch = 1.0
-        self._heading = heading
+        self._heading = heading + self._heading if goes_on and not self._marked else heading
         self._marked = self._since_mark < _AVERAGED  # the average has yet to take all of it in
         return min(leg.size, 1.0) if is_news else 0.0
 

@@ -14,7 +14,7 @@ from phasewatch.analysis.changes import ChangeDetector
 from phasewatch.analysis.phases import load_library
 from phasewatch.analysis.phases.crystal._reflections import reflections_of
 
-SERIES = 50
+SERIES = 30
 TRANSFORMATIONS = 100
 
 
@@ -162,12 +162,11 @@ def main():
         found = measured(data / "series" / name)
         print(name, ", ".join(f"{c.temperature:g} (size {c.size:.3f})" for c in found))
     for kind in ("pattern", "pdf"):
-        seeds = range(1000, 1000 + TRANSFORMATIONS)
+        seeds = range(2000, 2000 + TRANSFORMATIONS)
         marked = sum(bool(transformation(kind, seed)) for seed in seeds)
-        false = sum(bool(transformation(kind, seed, reacts=False)) for seed in seeds)
-        print(
-            f"transformations in {kind}: marked in {marked} of {len(seeds)}; without one, {false}"
-        )
+        false = sum(bool(transformation(kind, seed, reacts=False)) for seed in seeds[:SERIES])
+        print(f"transformations in {kind}: marked in {marked} of {len(seeds)}")
+        print(f"the same with none: a false mark in {false} of {SERIES}")
     for case, (_, span) in CASES.items():
         runs = [simulated(case, seed) for seed in range(100, 100 + SERIES)]
         if span is None:

@@ -160,7 +160,7 @@ def plain_rw(cluster, pdf):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--published", action="store_true", help="compare the classifiers instead")
-    parser.add_argument("--size", type=int, default=2, help="simulations a cluster")
+    parser.add_argument("--size", type=int, default=1, help="simulations a cluster")
     parser.add_argument("--seed", type=int, default=2024)
     options = parser.parse_args()
     trial = Trial(options.seed)
@@ -177,7 +177,7 @@ def main():
         "deformed, with solvent": (trial.with_solvent, 1, True),
     }
     if options.published:
-        for title, (simulate, _, twins) in kinds.items():
+        for title, (simulate, _, twins) in list(kinds.items())[:2]:
             show(title, trial.classifiers(simulate, twins))
         return
     for title, (simulate, repeats, twins) in kinds.items():

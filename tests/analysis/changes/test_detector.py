@@ -145,3 +145,10 @@ def test_one_lone_peak_that_replaces_another_is_a_change():
 def test_a_transformation_that_follows_another_gets_its_own_mark(seed):
     assert transformation("pdf", seed)
     assert not transformation("pdf", seed, reacts=False)
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(1053, id="after another reaction"), pytest.param(1057, id="same type")]
+)
+def test_a_transformation_that_passes_for_something_else_is_marked(seed):
+    assert transformation("pdf", seed)
