@@ -47,7 +47,7 @@ def _settings(folder: Path) -> dict[str, Any]:
     return {"name": "plugin", "write_path_template": str(folder.resolve()).replace("%", "%%")}
 
 
-class TiffPlugin(FileStoreTIFFIterativeWrite, _Records):
+class TiffPlugin(FileStoreTIFFIterativeWrite, _Records):  # pyright: ignore
     """A numbered TIFF file for each frame."""
 
     def __init__(self, folder: Path, parent: Device) -> None:
@@ -59,7 +59,7 @@ class TiffPlugin(FileStoreTIFFIterativeWrite, _Records):
         tifffile.imwrite(self.next_file(), frame)
 
 
-class SingleHdf5Plugin(FileStoreHDF5SingleIterativeWrite, _Records):
+class SingleHdf5Plugin(FileStoreHDF5SingleIterativeWrite, _Records):  # pyright: ignore
     """A numbered HDF5 file for each frame."""
 
     def __init__(self, folder: Path, parent: Device) -> None:
@@ -72,7 +72,7 @@ class SingleHdf5Plugin(FileStoreHDF5SingleIterativeWrite, _Records):
             file[DATASET] = frame
 
 
-class Hdf5Plugin(FileStoreHDF5IterativeWrite, _Records):
+class Hdf5Plugin(FileStoreHDF5IterativeWrite, _Records):  # pyright: ignore
     """One HDF5 file for all the frames, from when capturing starts until it stops."""
 
     def __init__(self, folder: Path, parent: Device) -> None:

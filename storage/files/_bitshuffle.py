@@ -23,7 +23,8 @@ def is_bitshuffled(dataset: h5py.Dataset) -> bool:
     if layout.get_nfilters() != 1 or dataset.dtype.kind not in "iuf":
         return False
     code, _, options, _ = layout.get_filter(0)
-    return code == hdf5plugin.BSHUF_ID and options[2:5:2] == (dataset.dtype.itemsize, _LZ4)
+    expected = hdf5plugin.Bitshuffle.filter_id, dataset.dtype.itemsize, _LZ4
+    return (code, *options[2:5:2]) == expected
 
 
 def unpack(chunk: bytes, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

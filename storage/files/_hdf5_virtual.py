@@ -28,7 +28,7 @@ class VirtualSources:
         used = []
         for number, (source, axes) in enumerate(self._sources):
             if all(at in axis for at, axis in zip(place, axes, strict=False)):
-                self._check_source(source, axes[0].searchsorted(place[0]) if place else 0)
+                self._check_source(source, int(axes[0].searchsorted(place[0])) if place else 0)
                 used.append(number)
         if not used:
             raise InputError(f"{self._path} has no data for frame {place}; check its writer")

@@ -127,8 +127,9 @@ def _fit(ai: Geometry, points: np.ndarray, spacings: np.ndarray, wavelength: boo
     pixel = min(ai.detector.pixel1, ai.detector.pixel2)
     # Weights that make the misfit one of pixels, for the optimiser's tolerance is absolute.
     weights = np.full(len(points), ai.dist / pixel / np.sqrt(len(points)))
+    points = np.column_stack([points, weights])
     fit = GeometryRefinement(
-        np.column_stack([points, weights]),
+        points,
         calibrant=Rings(dspacing=spacings.tolist(), wavelength=ai.wavelength),
         detector=ai.detector,
         **{name: getattr(ai, name) for name in GeometryRefinement.PARAM_ORDER},
@@ -140,15 +141,15 @@ def _fit(ai: Geometry, points: np.ndarray, spacings: np.ndarray, wavelength: boo
     misses = np.empty(0)
     for _ in range(3):
         fit.refine3(maxiter=100, fix=["rot3"] if wavelength else ["rot3", "wavelength"])
-        rows, columns, numbers, _ = fit.data.T
+        rows, columns, numbers, _ = points.T
         misses = (fit.tth(rows, columns) - fit.calc_2th(numbers)) * fit.dist / pixel
         kept = np.abs(misses) < MOST_DEVIATIONS * 1.4826 * np.median(np.abs(misses)) + 0.01
-        fit.data = fit.data[kept]
+        fit.data = points = points[kept]
         misses = misses[kept]
     for name in GeometryRefinement.PARAM_ORDER:
         setattr(ai, name, float(getattr(fit, name)))
     scatter = float(np.sqrt(np.mean(misses**2)))
-    return Refined(ai, np.unique(fit.data[:, 2]).size, len(misses), scatter)
+    return Refined(ai, np.unique(points[:, 2]).size, len(misses), scatter)
 
 
 def _control_points(

@@ -44,6 +44,7 @@ def test_other_mistakes_are_named(ai, frame, rng):
         check_calibration(frame, ai, "cheese")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("image", "poni", "calibrant", "sound", "words"),
     [
