@@ -84,7 +84,8 @@ class Maps:
             if np.isfinite(values).any():
                 found[f"value{i}"] = title, self.values_on(plane, values, title)
         for i, (name, fractions) in enumerate(self.fractions.items()):
-            scale = [[0, GRID], [1, self.colours[name]]]
+            # Regions that are not named by these have the same colours with another meaning.
+            scale = [[0, GRID], [1, self.colours[name] if self.names else INK]]
             shown = self.values_on(plane, 100 * fractions, "fraction (%)", scale, (0, 100))
             found[f"phase{i}"] = f"Fraction of {name}", shown
         for i, (name, strain) in enumerate(self.strains.items()):

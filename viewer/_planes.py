@@ -129,7 +129,7 @@ def _projection(percent: np.ndarray, names: list[str], axes: list[int]) -> Plane
     ]
     layout = {
         "xaxis": axis(f"{titles[0]} (at.% from the mean)", constrain="domain"),
-        "yaxis": axis(titles[1], scaleanchor="x", constrain="domain"),
+        "yaxis": axis(f"{titles[1]} (at.%)", scaleanchor="x", constrain="domain"),
     }
     return Plane(places, layout, scales, note)
 

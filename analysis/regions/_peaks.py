@@ -45,7 +45,13 @@ class PeakFilter:
         self._noise_shape = _noise_shape(binned, self._reach())
         above = self._above_background(binned)
         self._substrate = _common_peaks(*above, self._width, STILL)
-        common = _common_peaks(*above, self._width, NEARLY_STILL)
+        # A main peak that moves is the film's own.
+        relative = np.median(above[0] / np.maximum(*above).max(axis=1, keepdims=True), axis=0)
+        common = [
+            (index, shape)
+            for index, shape in _common_peaks(*above, self._width, NEARLY_STILL)
+            if relative[index] < 0.5 or index in dict(self._substrate)
+        ]
         self.common_peaks = np.array([shape for _, shape in common]).reshape(-1, len(self.q))
         """The shape, on `q`, of each peak that may be a substrate's, though it moves a little."""
         self._knee = max(30.0, 0.2 * float(np.median(self(intensities[:128]).max(axis=1))))

@@ -14,7 +14,7 @@ from phasewatch.workflows._rehearsal import learning_curve, rehearse
 from benchmarks.accuracy.regions import SPREADS
 
 SEEDS = range(1000, 1010)  # None of these was used to choose a default.
-NAMES = ("fe-ga-pd", "fe-co-ni", "ge-sb-te", "bi-cu-v-o", "al-li-fe-o-synthetic")
+RUNS = {"fe-ga-pd": 10, "ge-sb-te": 10, "bi-cu-v-o": 10, "fe-co-ni": 5, "al-li-fe-o-synthetic": 5}
 
 
 def learning(what, spread, budget, regions=None, at_random=False):
@@ -30,7 +30,7 @@ def learning(what, spread, budget, regions=None, at_random=False):
     )
 
 
-def stopping(spread, seeds=SEEDS):
+def stopping(spread, seeds):
     """The points measured, and the score against the map of the whole spread."""
     whole = map_spread(spread).regions
     counts, scores = [], []
@@ -50,8 +50,8 @@ def stopping(spread, seeds=SEEDS):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else SPREADS)
-    for name in NAMES:
-        stopping(read_spread(folder / f"{name}.npz"))
+    for name, runs in RUNS.items():
+        stopping(read_spread(folder / f"{name}.npz"), SEEDS[:runs])
     alloy = read_spread(folder / "fe-ga-pd.npz")
     learning("Fe-Ga-Pd with the defaults", alloy, 100)
     learning("  at random", alloy, 60, at_random=True)

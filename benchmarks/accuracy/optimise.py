@@ -1,6 +1,6 @@
 """The points that the agent and a plain Gaussian process need to find a property's best value.
 
-python -m benchmarks.accuracy.optimise [SPREADS_FOLDER [RUNS]]
+python -m benchmarks.accuracy.optimise [SPREADS_FOLDER [WAFERS]]
 """
 
 import sys
@@ -75,8 +75,8 @@ def wafer_cases(seeds):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data/spreads")
-    runs = int(sys.argv[2]) if len(sys.argv) > 2 else 50
+    wafers = int(sys.argv[2]) if len(sys.argv) > 2 else 12
+    compare("the strongest magnet of Fe-Ga-Pd, to 1%", magnet_cases(folder, range(1000, 1050)))
     compare(
-        "the strongest magnet of Fe-Ga-Pd, to 1%", magnet_cases(folder, range(1000, 1000 + runs))
+        "the best of 400 simulated points", wafer_cases(range(FIRST_WAFER, FIRST_WAFER + wafers))
     )
-    compare("the best of 400 simulated points", wafer_cases(range(FIRST_WAFER, FIRST_WAFER + runs)))

@@ -12,6 +12,7 @@ from .._grids import compact_blocks, farthest_first
 from .._peaks import PeakFilter
 from .._settings import MapSettings
 from .._spread import Points
+from ._fields import LEFT_OVER
 from ._presence import neighbours_of
 from ._result import UNKNOWN, Amounts, shares
 from ._search import search
@@ -165,10 +166,6 @@ class LibraryPhases:
         if patterns.composition is not None:
             excess = balance.excess(balance.fractions(moles), patterns.composition)
             imbalance = np.where(fractions.any(axis=1), np.abs(excess).sum(axis=1) / 2, np.nan)
-        # The substrate's peaks must not make a poor fit of the film look good.
-        under = np.einsum("pk,pkm->pm", sheet.loads * ~sheet.counted, sheet.curves)
-        signal = ((patterns.heights - under) ** 2).sum(axis=1)
-        left = (sheet.residual**2).sum(axis=1) - 1.5 * patterns.noise
         columns = list(film)
         return Amounts(
             names=tuple(name for name, _ in film.values()),
@@ -177,18 +174,29 @@ class LibraryPhases:
             sigma=sigma[:, columns],
             strain=strain[:, columns],
             cells=cells[:, columns],
-            unexplained=(left / np.maximum(signal, 0.1)).clip(0, 1),
+            unexplained=_unexplained(sheet),
             imbalance=imbalance,
             alternatives={name: sheet.layers[k].alternatives for k, (name, _) in film.items()},
             substrate=tuple(a.template.name for a in sheet.layers if not a.template.counted),
         )
 
 
+def _unexplained(sheet: Sheet) -> np.ndarray:
+    """The substrate's peaks must not make a poor fit of the film look good."""
+    under = np.einsum("pk,pkm->pm", sheet.loads * ~sheet.counted, sheet.curves)
+    signal = ((sheet.patterns.heights - under) ** 2).sum(axis=1)
+    left = (sheet.residual**2).sum(axis=1) - 1.5 * sheet.patterns.noise
+    return (left / np.maximum(signal, 0.1)).clip(0, 1)
+
+
 def _only_like(sheet: Sheet, k: int) -> bool:
-    """Whether a layer merely resembles a phase: by its cell, or where it shows best."""
+    """Whether a layer merely resembles a phase: by its cell, its fit, or where it shows best."""
     crystal, present = sheet.layers[k].template, sheet.loads[:, k] > 0
     if not isinstance(crystal, Crystal) or not present.any():
         return False
+    # Among many peaks that nothing explains, a few match by chance.
+    if np.median(_unexplained(sheet)[present]) > LEFT_OVER:
+        return True
     values = sheet.layers[k].values(sheet.patterns.modes)
     own = sheet.loads[:, k, None] * sheet.curves[:, k]
     rows = np.argsort(-(own**2).sum(axis=1))[: min(8, present.sum())]

@@ -58,6 +58,8 @@ class Amounts:
         """Put the most abundant phase first, drop those found nowhere, and centre the strains."""
         totals = self.fractions.sum(axis=0)
         order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+        if not any(self.formulas):  # Components are known by their numbers.
+            order = np.sort(order)
         arrays = {name: getattr(self, name)[:, order] for name in _ARRAYS[:4]}
         arrays["strain"] -= np.nansum(shares(arrays["fractions"].T).T * arrays["strain"], axis=0)
         names, formulas = (tuple(each[k] for k in order) for each in (self.names, self.formulas))

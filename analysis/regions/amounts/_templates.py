@@ -164,11 +164,12 @@ def crystals_on_offer(
     film = set(film_phases(library, elements).tolist()) - named
     usual = [formula(each).atoms for each in SUBSTRATES]
     under = set(named)
-    for symbols in [] if named else [[each.symbol for each in atoms] for atoms in usual]:
-        for index in set(map(int, library.offered(symbols))) - film:
-            known = library.common[index] or library.entries[index, 0]
-            if known and formula(library.formulas[index]).atoms in usual:
-                under.add(index)
+    for atoms in [] if named else usual:
+        offered = map(int, library.offered([each.symbol for each in atoms]))
+        forms = [i for i in offered if formula(library.formulas[i]).atoms == atoms]
+        # A wafer is of the everyday polymorph, where the library says which that is.
+        everyday = [i for i in forms if library.common[i]]
+        under |= set(everyday or [i for i in forms if library.entries[i, 0]]) - film
     crystals = []
     for index in sorted(film | under):
         try:
