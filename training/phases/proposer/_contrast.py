@@ -65,10 +65,10 @@ def contrast(weights: Weights, samples: Samples, lines: Lines, steps: int) -> No
         present = torch.from_numpy((offered == true[..., None]).any(axis=1))
         table, offsets = evidence(weights, torch.from_numpy(samples.curves[chosen]), torch)
         table = table.contiguous()
-        plain = zip(
-            *(t.detach().flatten(k).numpy() for t, k in ((table, 1), (offsets, 2))), strict=True
-        )
-        scores = torch.tensor(np.array([add_up(*pair, *lines, offered) for pair in plain]))
+        tables = table.detach().flatten(1).numpy()
+        starts = offsets.detach().flatten(2).numpy()
+        plain = [add_up(tables[row], starts[row], *lines, offered) for row in range(_BATCH)]
+        scores = torch.tensor(np.array(plain))
         loss = _loss(scores.requires_grad_(), present)
         drawn, slopes = _draw(torch.autograd.grad(loss, scores)[0], present, generator)
         optimiser.zero_grad()

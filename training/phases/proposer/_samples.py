@@ -54,7 +54,7 @@ def _simulate_group(structures: list[Structure], count: float, seed: list[int]) 
 
 def _on_one_grid(sampler: Sampler, offered: int, width: float, rng: np.random.Generator) -> Samples:
     step = max(width / rng.uniform(2, 5), 0.002)
-    q = np.arange(rng.uniform(0.4, 0.9), rng.uniform(5.5, 8.2), step, np.float32)
+    q = np.arange(rng.uniform(0.4, 0.9), rng.uniform(5.5, 8.2), step, dtype=np.float32)
     patterns, fitted = np.zeros((2, _ONE_GRID, len(q)), np.float32)
     phases, heights = np.full((_ONE_GRID, _MOST), -1), np.zeros((_ONE_GRID, _MOST), np.float32)
     residual = rng.random(_ONE_GRID) < _RESIDUALS
