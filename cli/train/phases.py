@@ -1,3 +1,5 @@
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +37,7 @@ def command(
     """Train a phase bundle on your own CIFs. Run it again to resume after a stop."""
     from ...training.phases import Recipe, train_phases
 
+    atexit.unregister(gc.freeze)  # or triton, which torch's optimisers load, reports leaks
     chosen = {"architecture": architecture, "levels": levels, "dataset": dataset}
     recipe = Recipe.model_validate({"extend": extend, "mixtures": mixtures, "seed": seed, **chosen})
     with progress_bar() as progress:
