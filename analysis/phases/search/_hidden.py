@@ -44,7 +44,9 @@ class Hidden:
 
 def hidden_phases(fit: Fit, numbers: Collection[int], expected: Expectation) -> list[Hidden]:
     """Those of some library indices that may be hidden in a fit, the likeliest first."""
-    pool = np.setdiff1d(list(numbers), [phase.number for phase in fit.phases]).astype(int)
+    # A phase's polymorphs are its rivals. Any two of them would fit a flaw better than one.
+    present = [i for phase in fit.phases for i in expected.offer.polymorphs(phase.number)]
+    pool = np.setdiff1d(list(numbers), present).astype(int)
     if not len(pool) or not fit.entries:
         return []
     q, area, dyads = (column[pool] for column in expected.offer.library.sticks)
