@@ -148,7 +148,10 @@ def callback_cost(store):
 
     own = best_of(lambda: engine(count([detector], 300)), 2) / 300
     with LiveAnalysis(load_profile("spread", store=store), table=False) as analysis:
-        engine(count([detector], 300), timed, calibration_md=geometry_record(sim.flat_panel(64)))
+        engine.md["calibration_md"] = geometry_record(sim.flat_panel(64))
+        engine(count([detector]), analysis)
+        analysis.drain()
+        engine(count([detector], 300), timed)
     return Row("the callback, an event", sum(spent) / 300, "the RunEngine's own", own, 10)
 
 
