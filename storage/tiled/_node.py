@@ -153,15 +153,17 @@ class Node:
         }
         self._send("POST", "metadata", {}, safe_json_dump(body), _JSON)
 
-    def update(
-        self, metadata: dict[str, Any] | None = None, specs: Sequence[dict[str, str]] | None = None
-    ) -> None:
-        """Lay more metadata over what is there, or replace the specs."""
+    def update(self, metadata: dict[str, Any], specs: Sequence[dict[str, str]] = ()) -> None:
+        """Set these places in the metadata, such as "/stop", and replace the first specs."""
+        # Tiled takes a merge patch that names no access tags for one that removes them all.
         body = {
-            "content-type": "application/merge-patch+json",
-            "metadata": metadata,
-            "specs": specs,
-            "access_tags": None,
+            "content-type": "application/json-patch+json",
+            "metadata": [{"op": "add", "path": at, "value": new} for at, new in metadata.items()],
+            "specs": [
+                {"op": "replace", "path": f"/{place}", "value": spec}
+                for place, spec in enumerate(specs)
+            ],
+            "access_tags": [],
         }
         self._send("PATCH", "metadata", {"drop_revision": True}, safe_json_dump(body), _JSON)
 

@@ -21,6 +21,7 @@ from urllib.parse import parse_qsl
 import numpy as np
 import pyarrow as pa
 import zarr
+from jsonpatch import apply_patch
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -73,12 +74,16 @@ class CatalogWriter:
 
     def update(self, path: _Path, _: _Query, body: bytes) -> None:
         change = json.loads(body)
-        specs = change["specs"] and _json(_versioned(change["specs"]))
+        number = self._find(path)
+        query = "SELECT metadata, specs FROM nodes WHERE id = ?"
+        ((metadata, specs),) = self._db.execute(query, (number,))
+        metadata = apply_patch(json.loads(metadata), change["metadata"])
+        specs = _versioned(apply_patch(json.loads(specs), change["specs"]))
         with self._db:
             self._db.execute(
-                "UPDATE nodes SET metadata = json_patch(metadata, ?), specs = coalesce(?, specs), "
-                "time_updated = CURRENT_TIMESTAMP WHERE id = ?",
-                (_json(change["metadata"] or {}), specs, self._find(path)),
+                "UPDATE nodes SET metadata = ?, specs = ?, time_updated = CURRENT_TIMESTAMP "
+                "WHERE id = ?",
+                (_json(metadata), _json(specs), number),
             )
 
     def patch(self, path: _Path, query: _Query, body: bytes) -> None:

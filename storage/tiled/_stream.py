@@ -87,7 +87,7 @@ class StreamWriter:
     def finish(self) -> None:
         self._finished = True
         if self._growing:
-            self._node.update(specs=_FINISHED)
+            self._node.update({}, _FINISHED)
             self._growing = False
 
     @property
@@ -126,7 +126,7 @@ class StreamWriter:
         growing = not self._finished and (bool(holders) or self._name == "primary")
         specs = _GROWING if growing else _FINISHED
         if self._exists:
-            self._node.update({"data_keys": keys}, specs)
+            self._node.update({f"/data_keys/{name}": key for name, key in keys.items()}, specs)
         else:
             descriptor = {
                 "uid": str(uuid.uuid4()),

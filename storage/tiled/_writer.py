@@ -111,7 +111,7 @@ class RunWriter:
     def _stop(self, stop: dict[str, Any]) -> None:
         for name in {*(self._stored or ()), *self._streams}:
             self._stream(name).finish()
-        self._node.update({"stop": plain(stop)})
+        self._node.update({"/stop": plain(stop)})
         self._stopped = True
 
 

@@ -70,6 +70,9 @@ class FacilityTiled(Process):
         (folder / "config.yml").write_text(f"""
             uvicorn: {{host: 127.0.0.1, port: {port}}}
             streaming_cache: {{uri: memory}}
+            access_control:
+              access_policy: tiled.access_control.access_policies:DummyAccessPolicy
+              args: {{}}
             catalog:
               uri: "{catalog}"
               init_if_not_exists: true

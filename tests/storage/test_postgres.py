@@ -46,6 +46,16 @@ def test_a_plain_client_reads_rows_of_unlike_sizes_in_order(start):
             assert list(frames.intensity.values[:, 0] - 1000) == list(range(200))
 
 
+def test_every_part_of_a_finished_run_has_the_raw_runs_access_tags(start):
+    with start() as analysis:
+        run = patterns(analysis, 1, tiled_access_tags=["pass-1"])
+        analysis.drain(120)
+        (results,) = results_of(analysis.client, run.uid)
+        stream = results.base["primary"].base
+        parts = [results, stream, *stream.values()]
+        assert results.stop and [list(part.access_tags) for part in parts] == [["pass-1"]] * 5
+
+
 def test_what_postgres_would_refuse_is_stored(start):
     readings = {"xmin": 1.5, "note": "a\0b", **{f"r{n}": float(n) for n in range(495)}}
     with start() as analysis:
