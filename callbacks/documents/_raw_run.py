@@ -163,7 +163,7 @@ class RawRun:
     def _exposures(
         self, stream: RawStream, seq_num: int, point: _Point, whole: bool
     ) -> Iterator[Exposure]:
-        event = point.event or {"data": {}, "time": point.arrived, "uid": ""}
+        event: Mapping[str, Any] = point.event or {"data": {}, "time": point.arrived, "uid": ""}
         data = stream.blanks | event["data"]
         data = {key: value for key, value in data.items() if key not in stream.frame_keys}
         streamed = {

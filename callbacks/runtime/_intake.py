@@ -134,7 +134,7 @@ class Intake:
             listed = page and isinstance(value, list) and value and isinstance(value[0], np.ndarray)
             if not (listed or isinstance(value, np.ndarray)):
                 continue
-            bytes_in_it = sum(row.nbytes for row in value) if listed else value.nbytes
+            bytes_in_it = sum(row.nbytes for row in value) if listed else np.asarray(value).nbytes
             if full and bytes_in_it > _SMALL_BYTES:
                 copy[key] = [DROPPED] * len(value) if page else DROPPED
                 self._health.set_aside(

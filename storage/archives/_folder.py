@@ -121,7 +121,8 @@ def _curves(
     heated = "temperature" not in keys and getattr(example, "temperature", None)
     if heated:  # by the files' headers
         good["temperature"] = np.nan
-        described["temperature"] = data_key("temperature", np.nan) | {"units": "K"}
+        described["temperature"] = data_key("temperature", np.nan)
+        described["temperature"]["units"] = "K"
     stream = run.compose_descriptor(name="primary", data_keys=keys | described)
     yield "descriptor", stream.descriptor_doc
     for (path, readings), time in zip(items, _times(items), strict=True):

@@ -9,7 +9,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from tiled.structures.array import ArrayStructure, BuiltinDtype
@@ -184,7 +184,7 @@ class StreamWriter:
         self._arrays[key] = _Array(dtype, (max(stored[0], self._length + len(block)), *shape))
 
 
-def _is_array(value: object) -> bool:
+def _is_array(value: object) -> TypeGuard[np.ndarray]:
     return isinstance(value, np.ndarray) and value.size > 0
 
 

@@ -57,7 +57,7 @@ def as_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
         if field.name.startswith("ts_"):
             values: Any = times
         else:
-            key = keys.get(field.name, field.name)
+            key = keys.get(field.name) or str(field.name)
             values = [_cast(row.values.get(key), field.type) for row in rows]
         room -= _width(values, field.type)
         columns.append(values if room >= 0 else pa.nulls(len(rows), field.type))
