@@ -138,9 +138,18 @@ def measured_qmax(pdf: PDF) -> float:
         return min(pdf.qmax, grid.nyquist, Q_LIMIT)
     (f,) = to_q(_filled(pdf, grid)[grid.used], grid.windows[2:], *grid.stencils)
     found = _find_qmax(f, grid.nyquist)
-    if pdf.qmax and (found is None or abs(found - pdf.qmax) < _SAME_QMAX or pdf.qmax < _LOW_QMAX):
+    if pdf.qmax and (found is None or _upholds(f, pdf.qmax, found)):
         found = pdf.qmax
     return min(found or Q_LIMIT, grid.nyquist, Q_LIMIT)
+
+
+def _upholds(f: np.ndarray, claimed: float, found: float) -> bool:
+    """Whether F(Q) agrees with a claimed Qmax, though its last fall was found elsewhere."""
+    if abs(found - claimed) < _SAME_QMAX or claimed < _LOW_QMAX:
+        return True
+    below = f[(claimed - 1.5 < Q) & (claimed > Q)]
+    above = f[(claimed + _EDGE < Q) & (found > Q)]
+    return found > claimed and bool(np.mean(below**2) > _CLIFF * np.mean(above**2))
 
 
 def _filled(pdf: PDF, grid: Grid) -> np.ndarray:
