@@ -14,8 +14,7 @@ from phasewatch.analysis.changes import ChangeDetector
 from phasewatch.analysis.phases import load_library
 from phasewatch.analysis.phases.crystal._reflections import reflections_of
 
-SERIES = 30
-TRANSFORMATIONS = 100
+SERIES = 100
 
 
 class Powder:
@@ -162,9 +161,9 @@ def main():
         found = measured(data / "series" / name)
         print(name, ", ".join(f"{c.temperature:g} (size {c.size:.3f})" for c in found))
     for kind in ("pattern", "pdf"):
-        seeds = range(2000, 2000 + TRANSFORMATIONS)
+        seeds = range(2000, 2000 + SERIES)
         marked = sum(bool(transformation(kind, seed)) for seed in seeds)
-        false = sum(bool(transformation(kind, seed, reacts=False)) for seed in seeds[:SERIES])
+        false = sum(bool(transformation(kind, seed, reacts=False)) for seed in seeds)
         print(f"transformations in {kind}: marked in {marked} of {len(seeds)}")
         print(f"the same with none: a false mark in {false} of {SERIES}")
     for case, (_, span) in CASES.items():

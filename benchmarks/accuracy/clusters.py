@@ -194,7 +194,8 @@ def main():
         result = trial.finder(pdf := read_pdf(path))
         named = " + ".join(f"{c.formula} ({c.name})" for c in result.mixture) or "unknown"
         scores = {"Rw": result.rw}
-        if result.mixture:
+        if result.mixture and path.parent.name == "clusters":
+            pdf = PDF(pdf.r, pdf.g, result.qmin, result.qmax)
             scores["plain Rw"] = plain_rw(trial.finder.structure(result.mixture[0].name), pdf)
         show(f"{path.name}, {named}", scores)
 
