@@ -2,16 +2,14 @@
 
 import time
 from collections.abc import Generator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bluesky.utils import Msg, plan
 
 from ..analysis import InputError
+from ..callbacks import LiveAnalysis
 from ._conditions import Condition
 from ._steering import Ending, Fallback, Plan, Steering, check_positive, check_wait
-
-if TYPE_CHECKING:
-    from ..callbacks import LiveAnalysis
 
 
 @plan

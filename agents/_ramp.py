@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import bluesky.plan_stubs as bps
 from bluesky.protocols import Checkable
@@ -10,11 +10,9 @@ from bluesky.utils import Msg, maybe_await, plan
 
 from ..analysis import InputError, Result, describe
 from ..analysis.changes import difference
+from ..callbacks import LiveAnalysis
 from ._conditions import Condition
 from ._steering import Ending, Fallback, Plan, Steering, check_positive, check_wait
-
-if TYPE_CHECKING:
-    from ..callbacks import LiveAnalysis
 
 _NOISE_MARGIN = 1.3
 

@@ -4,6 +4,7 @@ import inspect
 import logging
 import math
 import time
+from annotationlib import Format
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -305,7 +306,7 @@ def _check_fallback(fallback: Fallback | None) -> None:
     """A fault in it must not come to light only when the sample is hot."""
     try:
         if fallback is not None:
-            inspect.signature(fallback).bind()
+            inspect.signature(fallback, annotation_format=Format.STRING).bind()
     except TypeError:
         raise InputError(
             "fallback must make a plan when called with no arguments; write it as lambda: plan(...)"

@@ -7,6 +7,7 @@ import inspect
 import itertools
 import re
 import textwrap
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -102,8 +103,8 @@ def _fields(kind: type) -> dict[str, str]:
 
 
 def _parameters(function: Callable[..., Any]) -> str:
-    """The signature without annotations, which differ between versions of Python."""
-    signature = inspect.signature(function)
+    """The signature without annotations, which may name what is imported only for type checkers."""
+    signature = inspect.signature(function, annotation_format=Format.STRING)
     kept = [p for p in signature.parameters.values() if p.name not in ("self", "cls")]
     bare = [p.replace(annotation=p.empty, default=_default(p.default)) for p in kept]
     return str(inspect.Signature(bare))[1:-1]

@@ -1,5 +1,6 @@
 """What each condition makes of a result, and which are refused before a frame is taken."""
 
+import inspect
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from phasewatch.agents import (
     Vanishes,
     adaptive_ramp,
     check_condition,
+    hold_until,
 )
 from phasewatch.analysis import Column, InputError, Pattern, Result, Step
 from phasewatch.analysis.clusters import Candidate, ClusterResult, Component
@@ -209,3 +211,8 @@ def test_a_product_with_a_look_alike_is_said_to_be_in_doubt_and_not_absent():
     for condition in (Appears("NiO"), ReactionComplete("Ni", "NiO")):
         assert not condition(frame(phase("Ni_cod", 1))) and not condition(twin)
         assert "cannot tell NiO from another" in condition.finding
+
+
+@pytest.mark.parametrize("plan", [hold_until, adaptive_ramp])
+def test_a_queue_server_can_read_a_plans_signature(plan):
+    assert inspect.signature(plan).parameters["analysis"].annotation is LiveAnalysis
