@@ -68,7 +68,8 @@ class Balance:
             excess = self.excess(self.fractions(moles * np.exp(logs)), composition)
             return np.r_[(weight * excess).ravel(), logs / self.doubt]
 
-        return np.exp(least_squares(misses, np.zeros(moles.shape[1]), loss="soft_l1").x)
+        # As in `penalty`, the points where a phase was missed must not decide.
+        return np.exp(least_squares(misses, np.zeros(moles.shape[1]), loss="cauchy").x)
 
     def reconcile(
         self, moles: np.ndarray, composition: np.ndarray | None
