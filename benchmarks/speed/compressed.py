@@ -14,7 +14,8 @@ from phasewatch.profiles import load_profile
 from benchmarks.speed._scenes import scene
 from benchmarks.speed._timing import Row, best_of, phasewatch, run
 
-FRAMES, BINS = 100, 3000
+FRAMES = 50
+BINS = 3000
 PEER = "h5py and pyFAI's fastest, alone"
 SCRIPT = f"""
 import h5py, hdf5plugin, pyFAI

@@ -102,7 +102,6 @@ def integrations() -> Iterator[Row]:
     yield integration("2048², 10,000 bins", 4, ai, frame, 10_000)
     yield integration("2048², tilted and off-centre", 4, *scene(centre=0.05, tilt=0.5))
     yield integration("Pilatus 2M int32 with gaps", 4, *scene("Pilatus2M", np.int32))
-    yield integration("Eiger 16M uint32 with gaps", 4, *scene("Eiger16M", np.uint32), 3000)
     yield masking(ai, frame)
     for name, light, dark, poni in FRAMES if MEASURED.is_dir() else ():
         folder = MEASURED / name
