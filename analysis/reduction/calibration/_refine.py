@@ -7,6 +7,7 @@ import numpy as np
 from ..._errors import InputError
 from .._geometry import Geometry
 from .._matrix import private_copy
+from .._pixels import as_mask
 from ._calibrants import Calibrant, all_spacings_of, name_of, usable_counts
 from ._check import Trial, check_calibration
 from ._rings import STEPS_A_PIXEL, Polar, centre_of_symmetry, ring_windows, top_of_arc
@@ -69,7 +70,9 @@ def refine_geometry(
         If no refined geometry fits, with the likely cause.
     """
     spacings = all_spacings_of(calibrant)
-    counts = usable_counts(frame, mask, dark)
+    counts = usable_counts(frame, None, dark)
+    if mask is not None:  # One that hides most of the frame is doubted only if no geometry fits.
+        counts[as_mask(mask, counts.shape, "masked")] = np.nan
     start = private_copy(ai, counts.shape)
     trial = Trial(start, counts)
     # With another distance, one cubic calibrant passes for another.

@@ -102,3 +102,9 @@ def test_real_frames_refine_to_their_published_geometries(shared):
         found = refine_geometry(frame, start, calibrant).geometry
         ours, theirs = (ai.center_array(frame.shape, "q_A^-1") for ai in (found, right))
         assert np.abs(ours / theirs - 1)[(theirs > 2) & (theirs < 8)].max() < 2e-3
+
+
+def test_a_mask_may_leave_a_third_of_the_rings_to_refine_on(ai, frame):
+    hidden = np.indices(frame.shape)[1] % 60 >= 20
+    refined = refine_geometry(frame, ai, "Ni", mask=hidden)
+    assert refined.geometry.dist == pytest.approx(ai.dist, rel=1e-3)
