@@ -1,6 +1,6 @@
 """The results of Anker et al., at a size of your choice: `python -m benchmarks.papers.anker`.
 
-The paper's own size is `--clusters 443 --simulations 2 3 5 8 98 --repeats 5`.
+The paper's own size is about `--clusters 430 --simulations 2 3 5 8 98 --repeats 5`.
 """
 
 import argparse

@@ -83,7 +83,7 @@ def rows():
 
         large = large_catalogue(Path(folder, "large"), 5000)
         large_finder = ClusterFinder(ClusterSettings(model=str(large.folder)))
-        allowed = "443 clusters, times 5,000 / 443", seconds * 5000 / 443
+        allowed = "430 clusters, times 5,000 / 430", seconds * 5000 / 430
         yield Row(
             "that series against 5,000 clusters", in_series(large_finder, reaction), *allowed, 1
         )
