@@ -1,19 +1,17 @@
 """The agent as a plan in the RunEngine."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import bluesky.plan_stubs as bps
 import bluesky.preprocessors as bpp
 from bluesky.utils import MsgGenerator, RunEngineControlException
 
 from ..analysis import describe
+from ..callbacks import LiveAnalysis
 from ._agent import Limits, SpreadAgent
 from ._campaign import Campaign, Decision
 from ._waiting import Frames
-
-if TYPE_CHECKING:
-    from ..callbacks import LiveAnalysis
 
 Measure = Callable[[Sequence[Any]], MsgGenerator]
 
