@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -170,9 +170,13 @@ class Store:
                 show_progress=False,
                 trust_env=self._remote,
             )
-            if context.server_info.authentication.required and not key:
-                raise InputError(self._key_refused())  # Tiled would prompt for a password.
-            return from_context(context, node_path_parts=path)
+            with ExitStack() as on_error:
+                on_error.callback(context.close)
+                if context.server_info.authentication.required and not key:
+                    raise InputError(self._key_refused())  # Tiled would prompt for a password.
+                client = from_context(context, node_path_parts=path)
+                on_error.pop_all()
+            return client
         except Exception as error:
             raise InputError(self.explain(error)) from None
 
