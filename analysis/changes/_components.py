@@ -51,7 +51,7 @@ def find_components(curves: np.ndarray, count: int | None = None) -> Components:
     floor = np.minimum(data.min(axis=0), 0)
     lifted = data - floor
     sample = lifted[:: -(-len(lifted) // _MOST_FITTED)]
-    basis = _factorise(sample, count or min(_count(sample), most))
+    basis = _factorise(sample, count or int(min(_count(sample), most)))
     q, r = np.linalg.qr(basis.T)
     amounts = np.array([nnls(r, row)[0] for row in lifted @ q])
     misfit = np.linalg.norm(lifted - amounts @ basis, axis=1) / np.linalg.norm(data, axis=1)

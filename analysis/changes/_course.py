@@ -43,7 +43,7 @@ class Course:
         self._since_mark = 0 if marked else self._since_mark + 1
         if len(self._recent) < _AVERAGED:
             return 0.0
-        now = Curve(*(sum(part) / _AVERAGED for part in zip(*self._recent, strict=True)))
+        now = Curve(*(np.mean(part, axis=0) for part in zip(*self._recent, strict=True)))
         if self._start is None:
             self._start = now
             return 0.0

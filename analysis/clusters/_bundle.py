@@ -46,7 +46,7 @@ class Bundle:
     def classes(self) -> np.ndarray:
         """Each cluster's class in the forest, or -1 for one that the fit alone can find."""
         known = self.manifest.get("classes", self.manifest["names"]) if self.forest else ()
-        places = {name: place for place, name in enumerate(known)}
+        places: dict[str, int] = {name: place for place, name in enumerate(known)}
         return np.array([places.get(cluster.name, -1) for cluster in self.clusters], int)
 
     @property

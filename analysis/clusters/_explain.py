@@ -53,7 +53,7 @@ def explain(bundle: Bundle, features: np.ndarray, indices: Sequence[int]) -> Exp
 
     classes = bundle.classes[list(indices)]
     if bundle.forest is None or (classes < 0).any():
-        name = bundle.clusters[indices[classes.argmin()]].name
+        name = bundle.clusters[indices[int(classes.argmin())]].name
         raise InputError(f"no classifier was trained on {name}; use `train clusters` to explain it")
     # With several boosters, each has a last class that is no cluster.
     firsts = bundle.forest.starts[:-1] - np.arange(len(bundle.boosters))

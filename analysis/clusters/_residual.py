@@ -33,7 +33,7 @@ class Residual:
         self._parts = search.curves(fit.ids, fit.parameters)
         outer = self.spectrum.band.outer @ (self.spectrum.y - self._parts.sum(axis=0))
         # Either estimate is too high if there is structure where it looks.
-        noise = min(self.spectrum.noise, outer @ outer / len(outer) * self.spectrum.points)
+        noise = min(self.spectrum.noise, float(outer @ outer) / len(outer) * self.spectrum.points)
         self.noise_square = noise
         power = (self.spectrum.dry or self.spectrum).power
         self._signal = max(power - noise, 1e-6 * power, 1e-30)

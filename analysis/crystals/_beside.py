@@ -103,7 +103,8 @@ def _remainder(pdf: PDF, joint: Joint) -> tuple[PDF, np.ndarray]:
     g = np.asarray(pdf.g, float)[: len(r)]
     # The crystals' model is not right below the lowest Q of its fit, so that part goes.
     waves = fft.dst(resample(np.nan_to_num(g), r, whole) - crystals, type=1)
-    slow = fft.idst(waves * (np.pi / whole[-1] * np.arange(1, len(whole) + 1) < LOWEST_Q), type=1)
+    is_slow = np.pi / whole[-1] * np.arange(1, len(whole) + 1) < LOWEST_Q
+    slow = np.asarray(fft.idst(waves * is_slow, type=1))
     known = crystals + slow
     free = np.vstack([np.delete(slopes, [DAMPING, BROADENING], axis=0) for slopes in fit.slopes])
     if joint.precursor is not None:

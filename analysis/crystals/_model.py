@@ -8,6 +8,8 @@ That is the model of PDFfit2 (Farrow et al. 2007), but with form factors that de
 is a Fourier transform, made for seven values of t and interpolated between them.
 """
 
+from typing import cast
+
 import numpy as np
 from numba import njit
 from scipy import fft
@@ -28,7 +30,7 @@ _OVERSAMPLING = 4.6  # of the transform's period to the range of r, so that alia
 
 def curve_and_slopes(lattice: Lattice, p: np.ndarray, r: np.ndarray, qmax: float) -> np.ndarray:
     """The derivative of G by each parameter, on multiples of `R_STEP`. G is scale × the first."""
-    size = fft.next_fast_len(int(_OVERSAMPLING * r[-1] / R_STEP), real=True)
+    size = cast(int, fft.next_fast_len(int(_OVERSAMPLING * r[-1] / R_STEP), real=True))
     step = 2 * np.pi / (size * R_STEP)
     strain_at = U + len(lattice.symbols)
     count = int(qmax / step + 0.5) + 1
@@ -41,7 +43,7 @@ def curve_and_slopes(lattice: Lattice, p: np.ndarray, r: np.ndarray, qmax: float
         p[strain_at:],
         step,
     )
-    waves = fft.rfft(lines.reshape(count, -1).T, size)
+    waves = np.asarray(fft.rfft(lines.reshape(count, -1).T, size))
     return _assemble(waves.reshape(_LEVELS, lines.shape[2], -1), p, r, step, strain_at)
 
 

@@ -54,4 +54,4 @@ class Precursor:
     def _left(self, window: Window, waves: np.ndarray) -> float:
         """The power of these waves that no amount of the mean explains."""
         mean = window.weigh(self._sum)
-        return waves @ waves - max(waves @ mean, 0) ** 2 / (mean @ mean)
+        return float(waves @ waves - max(waves @ mean, 0) ** 2 / (mean @ mean))

@@ -41,7 +41,8 @@ class Screen:
         """The weighted power that each structure takes off this residual, and its best trial."""
         waves = window.weigh(left) * (window.q < _QMAX)
         stretched = _R * (1 + _EXPANSIONS[:, None])
-        data = np.interp(stretched, window.r, fft.idct(waves, norm="ortho"), left=0, right=0)
+        blurred = np.asarray(fft.idct(waves, norm="ortho"))
+        data = np.interp(stretched, window.r, blurred, left=0, right=0)
         envelopes = self._envelopes * ((window.r[0] <= _R) & (window.r[-1] >= _R))
         trials = (envelopes[:, None] * data.astype(np.float32)).reshape(-1, len(_R))
         powers = np.repeat(envelopes**2 @ self._templates**2, len(_EXPANSIONS), axis=0)

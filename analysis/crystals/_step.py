@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 from .. import crystals
 from .._columns import Column, Stream
@@ -110,7 +109,7 @@ class CrystalStep(Step):
     def stale(self) -> bool:
         return "finder" in vars(self) and self.finder.stale()
 
-    def start(self, sample: Sample, before: Self | None) -> None:
+    def start(self, sample: Sample, before: Step | None) -> None:
         self._series = self.finder.series(tuple(sample.composition or ()) or None)
 
     def run(self, results: Sequence[Result]) -> list[Result]:

@@ -47,7 +47,7 @@ class Window:
         low, high = q_range
         self.noise = self.noise_in(g) if noise is None else noise
         """The variance of each wave."""
-        waves = fft.dct(g, norm="ortho")
+        waves = np.asarray(fft.dct(g, norm="ortho"))
         inside = (self.q >= max(low, LOWEST_Q)) & (self.q <= high)
         signal = np.mean(np.maximum(waves**2 - self.noise, 0), where=inside)
         error = _MODEL_ERROR**2 * (1 + in_solution * (_SOLVENT_Q / np.maximum(self.q, 0.5)) ** 6)
@@ -94,7 +94,7 @@ class Window:
 
     def filtered(self, curves: np.ndarray) -> np.ndarray:
         """Curves with their waves weighted, on r again."""
-        return fft.idct(self.weigh(curves), norm="ortho")
+        return np.asarray(fft.idct(self.weigh(curves), norm="ortho"))
 
     def noise_in(self, curve: np.ndarray) -> np.ndarray:
         """The variance of each wave, judging by the far half of a curve.
@@ -103,7 +103,7 @@ class Window:
         """
         far = curve[len(curve) // 2 :]
         q = _wavenumbers(len(far))
-        power = fft.dct(far, norm="ortho") ** 2
+        power = np.asarray(fft.dct(far, norm="ortho")) ** 2
         width = max(int(_NOISE_BLOCK / q[1]), 9)
         end = int(np.searchsorted(q, self.q_range[1] - 0.2))
         kept = slice(end % width if end >= width else 0, max(end, width))

@@ -33,10 +33,10 @@ def order_length(pdf: PDF) -> float:
         np.sin(np.pi / 2 * np.minimum((q - _Q[0]) / 1.5 + 0.5, (_Q[1] - q) / 4 + 0.5).clip(0, 1))
         ** 2
     )
-    waves = fft.idct(fft.dct(g, norm="ortho") * passed, norm="ortho")
+    waves = np.asarray(fft.idct(fft.dct(g, norm="ortho") * passed, norm="ortho"))
     power = np.convolve(waves**2, np.full(_WIDTH, 1 / _WIDTH), "valid")
     # Noise never falls as Q rises, while Bragg peaks do, and a median passes over them.
-    far = fft.dct(g[-len(r) // 3 :], norm="ortho") ** 2
+    far = np.asarray(fft.dct(g[-len(r) // 3 :], norm="ortho")) ** 2
     far_q = np.pi / (_STEP * len(far)) * np.arange(len(far))
     high = max((pdf.qmax or 0) - 0.5, _Q[1])
     blocks = np.array_split(far[(far_q > _Q[1] - 5) & (far_q < high)], 1 + int(high - _Q[1]) // 5)

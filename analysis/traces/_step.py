@@ -1,7 +1,7 @@
 """The traces as a step, with their columns."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class TraceStep(Step):
         Column("order_length", "angstrom", "Where G(r)'s order ends, or its data do.", plot=True),
     )
 
-    def start(self, sample: Sample, before: Self | None) -> None:
+    def start(self, sample: Sample, before: Step | None) -> None:
         self._range = self.settings.peak
 
     def __call__(self, result: Result) -> Traces:

@@ -78,7 +78,7 @@ def _main_metal(cluster: Cluster) -> list[tuple[str, int]]:
 
 
 def _are_twins(a: Cluster, b: Cluster) -> bool:
-    return a.metals & b.metals != set() and fingerprint(a) @ fingerprint(b) > _TWIN
+    return a.metals & b.metals != set() and float(fingerprint(a) @ fingerprint(b)) > _TWIN
 
 
 def _derived(source: Bundle) -> Iterator[Cluster]:
@@ -134,7 +134,7 @@ def _made(
         centres = [atom for atom in bound if symbols[atom] in (bonds or {})]
         if centres or len(bound) == 1:
             atom = (centres or bound)[0]
-            length = (bonds or {}).get(symbols[atom], terminal)
+            length = (bonds or {}).get(str(symbols[atom]), terminal)
             xyz[n] = xyz[atom] + (xyz[n] - xyz[atom]) * length / np.linalg.norm(xyz[n] - xyz[atom])
     made = Cluster("", tuple(symbols.tolist()), xyz, name)
     return replace(made, name=f"model_{made.formula}")
