@@ -90,7 +90,7 @@ class Window:
 
     def weigh(self, curves: np.ndarray) -> np.ndarray:
         """Curves on r, or on a longer r, as `y` would hold them."""
-        return fft.dct(curves[..., : len(self.r)], norm="ortho") * self.weights
+        return np.asarray(fft.dct(curves[..., : len(self.r)], norm="ortho")) * self.weights
 
     def filtered(self, curves: np.ndarray) -> np.ndarray:
         """Curves with their waves weighted, on r again."""
