@@ -15,10 +15,10 @@ from benchmarks.accuracy.crystals_pdffit2 import Refinement
 
 Q = np.arange(10, 441) / 20
 MEASURED = {
-    "nanoparticles/IrO2_3nm.gr": (136, 30),
+    "nanoparticles/IrO2_3nm.gr": (136, 25),
     "nanoparticles/CeO2.gr": (225, 30),
-    "nanoparticles/Pt.gr": (225, 50),
-    "nanoparticles/spinel.gr": (227, 60),
+    "nanoparticles/Pt.gr": (225, 40),
+    "nanoparticles/spinel.gr": (227, 40),
     "pdfgetx3/ni-kapton/Ni.gr": (225, 30),
 }
 """Each file's space group, and where the fits end in Å."""
@@ -101,11 +101,12 @@ def measured(model, data):
         found = result.crystals[0]
         structure = finder.library.classes[finder.library.index(found.name)][0]
         fitted = pdf.r[np.isfinite(result.fit)][[0, -1]]
-        theirs = Refinement(structure, found.size and 1.3 * found.size, found.qdamp)
-        theirs.fit(pdf, fitted, 1e-5)
+        size = found.size and 1.3 * found.size
+        theirs = Refinement(structure, 1.002 * np.array(found.cell[:3]), size, found.qdamp)
+        theirs.fit(pdf, fitted, 1e-7)
         # Freed at the start, Qbroad stalls PDFfit2 far from its best fit.
         theirs.values["qbroad"] = 0.02
-        rw = theirs.fit(pdf, fitted, 1e-5)
+        rw = theirs.fit(pdf, fitted, 1e-7)
         print(
             f"{name}: {found.name} ({'right' if structure.space_group == group else 'WRONG'}); "
             f"cell off by {np.abs(found.cell[:3] / theirs.edges - 1).max():.3%}; "

@@ -11,15 +11,15 @@ STEP = 0.1
 class Refinement:
     """Scale, cell lengths, each element's U, δ2 and a sphere's diameter, at a given Qdamp.
 
-    It starts from the structure's own cell and usual widths. With no `size` in Å to start from,
+    It starts from these `edges` and this `size` in Å, and from usual widths. With no `size`,
     the crystal is infinite and Qdamp is refined. Each fit goes on from the last.
     """
 
-    def __init__(self, structure, size, qdamp):
+    def __init__(self, structure, edges, size, qdamp):
         self._structure = structure
         self._qdamp = qdamp
         self._edges = [f"edge {length:.4f}" for length in structure.cell[:3]]
-        self.values = dict(zip(self._edges, structure.cell[:3].tolist(), strict=True))
+        self.values = dict(zip(self._edges, map(float, edges), strict=True))
         self.values |= dict.fromkeys(structure.elements.tolist(), 0.008)
         self.values |= {"pscale": 0.5, "delta2": 2.0}
         self.values |= {"spdiameter": size} if size else {"qdamp": qdamp}

@@ -19,7 +19,7 @@ TOLERANCE = 1e-4
 
 
 def peer_seconds(structure, pdfs, size):
-    refinement = Refinement(structure, size, qdamp=0)
+    refinement = Refinement(structure, structure.cell[:3], size, qdamp=0)
     r_range = 1.5, pdfs[0].r[-1]
     refinement.fit(pdfs[0], r_range, 10 * TOLERANCE)
     start = time.perf_counter()
