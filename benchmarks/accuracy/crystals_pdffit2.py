@@ -22,7 +22,7 @@ class Refinement:
         self.values = dict(zip(self._edges, map(float, edges), strict=True))
         self.values |= dict.fromkeys(structure.elements.tolist(), 0.008)
         self.values |= {"pscale": 0.5, "delta2": 2.0}
-        self.values |= {"spdiameter": size} if size else {"qdamp": qdamp}
+        self.values |= {"spdiameter": size} if size else {"qdamp": 0.03}
 
     @property
     def edges(self):
