@@ -46,10 +46,9 @@ class Thresholds:
     """Standard deviations from which the scan takes a bump for a peak. 1 in 100 is noise."""
     widest_peak: float = 0.4
     """Å⁻¹, which is a crystal of 14 Å. Anything wider is a glass."""
-    hidden_share: float = 0.7
-    """The share of a phase's lines, by area, that must lie under peaks for it to hide. Judged."""
     hidden_match: float = 0.1
-    """Their correlation with the residual from which it is fitted. Sets only the speed."""
+    """The correlation of its lines with the residual from which a phase that the scan missed is
+    fitted. Sets only the speed."""
     most_phases: int = 10
     """In one fit."""
 

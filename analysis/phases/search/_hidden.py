@@ -1,6 +1,6 @@
-"""Phases that lie under another's peaks, as FePO4 does under LiFePO4.
+"""Phases that lie under another's peaks, as FePO4 does under LiFePO4, or are lost in a crowd.
 
-A refinement bends the one phase over both, and leaves no peak that a scan could find. What it does
+A refinement bends the others over them, and leaves no peak that a scan could find. What it does
 leave still resembles the hidden phase's lines at their expected places.
 """
 
@@ -23,7 +23,7 @@ _SPREADS = np.linspace(-1, 1, 5)[:, None, None]  # of a cell's expansion, in sta
 
 @dataclass(frozen=True, eq=False)
 class Hidden:
-    """A phase whose lines fall on the peaks of a fit, and on what it leaves."""
+    """A phase whose lines fall on what a fit leaves."""
 
     phase: Phase
     match: float
@@ -59,11 +59,10 @@ def hidden_phases(fit: Fit, numbers: Collection[int], expected: Expectation) -> 
 
     weight = at_lines(fit.weight)
     area = area * (weight > 0)
-    covered = np.minimum(at_lines(fit.bragg) / (_START * fit.bragg.max()), area).sum(axis=2)
     pull = np.sum(area * at_lines(fit.weight * fit.residual), axis=2)
     known = np.sum(area**2 * weight, axis=2) + 1e-30
     misfit = np.sum(fit.weight * fit.residual**2 / fit.data.per_peak)
-    match = pull / np.sqrt(known * misfit) * (covered > T.hidden_share * area.sum(axis=2))
+    match = pull / np.sqrt(known * misfit)
     best = match.argmax(axis=0), np.arange(len(pool))
     match, heights, strains = match[best], (pull / known)[best], strains[best]
     return [
