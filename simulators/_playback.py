@@ -7,7 +7,7 @@ import bluesky.plan_stubs as bps
 import bluesky.preprocessors as bpp
 from bluesky.utils import MsgGenerator
 
-from ._recording import Document, Recording, Stream
+from ._recording import Document, RecordedStream, Recording
 
 
 def play(
@@ -28,7 +28,7 @@ def play(
 
     def measure() -> MsgGenerator[None]:
         nonlocal recorded_time
-        declared: dict[str, Stream] = {}
+        declared: dict[str, RecordedStream] = {}
         offset = None
         for stream, event in Recording().events(documents):
             yield from bps.checkpoint()

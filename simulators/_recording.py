@@ -52,7 +52,7 @@ def _is_streamed(described: Document) -> bool:
     return str(described.get("external")).startswith("STREAM")
 
 
-class Stream:
+class RecordedStream:
     """One recorded descriptor: its devices, and the parts of its events that have come so far."""
 
     def __init__(self, descriptor: Document) -> None:
@@ -104,13 +104,15 @@ class Recording:
     """Gathers documents into whole events, each with the asset documents that it needs."""
 
     def __init__(self) -> None:
-        self._streams: dict[str, Stream] = {}
+        self._streams: dict[str, RecordedStream] = {}
         self._resources: dict[str, tuple[str, Document]] = {}
         self._datums: dict[str, Document] = {}
         self._renamed: dict[str, str] = defaultdict(lambda: str(uuid.uuid4()))
         self._seen: set[str] = set()
 
-    def events(self, documents: Iterator[tuple[str, Any]]) -> Iterator[tuple[Stream, Document]]:
+    def events(
+        self, documents: Iterator[tuple[str, Any]]
+    ) -> Iterator[tuple[RecordedStream, Document]]:
         for name, page in documents:
             unpack = {"event_page": unpack_event_page, "datum_page": unpack_datum_page}.get(name)
             for doc in unpack(page) if unpack else [page]:
@@ -119,7 +121,7 @@ class Recording:
         for stream in self._streams.values():
             yield from self._whole(stream, forced=True)
 
-    def _absorb(self, name: str, doc: Document) -> Stream | None:
+    def _absorb(self, name: str, doc: Document) -> RecordedStream | None:
         if name == "datum":
             self._datums[doc["datum_id"]] = doc
             return None
@@ -127,7 +129,7 @@ class Recording:
             return None
         self._seen.add(doc["uid"])
         if name == "descriptor":
-            self._streams[doc["uid"]] = Stream(doc)
+            self._streams[doc["uid"]] = RecordedStream(doc)
         elif name in ("resource", "stream_resource"):
             self._resources[doc["uid"]] = name, doc
         stream = self._streams.get(doc.get("descriptor", ""))
@@ -141,7 +143,9 @@ class Recording:
                 rows.setdefault(seq_num, deque()).append((uid, index))
         return stream
 
-    def _whole(self, stream: Stream, forced: bool) -> Iterator[tuple[Stream, Document]]:
+    def _whole(
+        self, stream: RecordedStream, forced: bool
+    ) -> Iterator[tuple[RecordedStream, Document]]:
         for event, rows in stream.take(forced):
             data, assets = dict(event["data"]), {}
             for key, value in event["data"].items():

@@ -22,7 +22,7 @@ _COMPACT: Spec = {
 }
 
 
-class Phase(NamedTuple):
+class PhaseCurve(NamedTuple):
     """A phase, as it is drawn in a pattern."""
 
     label: str
@@ -37,7 +37,7 @@ def pattern_figure(
     q: np.ndarray,
     intensity: np.ndarray,
     fit: np.ndarray | None = None,
-    phases: Sequence[Phase] = (),
+    phases: Sequence[PhaseCurve] = (),
     unexplained: Sequence[float] = (),
     background: np.ndarray | None = None,
 ) -> Spec:
@@ -119,7 +119,7 @@ def _fitted(
     return spec
 
 
-def _ticks(phase: Phase, q: np.ndarray, row: int) -> Spec:
+def _ticks(phase: PhaseCurve, q: np.ndarray, row: int) -> Spec:
     at = _reflections(phase.cell, phase.hkl)
     shown = (at >= np.nanmin(q)) & (at <= np.nanmax(q))
     symbol = {"symbol": "line-ns-open", "size": 6, "color": phase.colour, "line": {"width": 1.5}}

@@ -13,7 +13,7 @@ from ..analysis import InputError
 from ..analysis.changes import Components
 from ..storage import CELL
 from ..storage.runs import StoredRun, to_dataset
-from ._curves import Phase, components_figure, pattern_figure, pdf_figure
+from ._curves import PhaseCurve, components_figure, pattern_figure, pdf_figure
 from ._detector import frame_figure
 from ._findings import findings_of, rows_of, sizes_are_limits, traces_of
 from ._model import cluster_model
@@ -179,12 +179,12 @@ def _found_in_pdf(run: StoredRun) -> bool:
     return not (run.table("clusters").empty and run.table("crystals").empty)
 
 
-def _phases(run: StoredRun, frame: int, parts: bool) -> list[Phase]:
+def _phases(run: StoredRun, frame: int, parts: bool) -> list[PhaseCurve]:
     labels = labels_of(run)
     colours = colours_of(run)
     curves = run.phase_curves(frame) if parts else {}
     return [
-        Phase(
+        PhaseCurve(
             label=labels[row["name"]],
             colour=colours[row["name"]],
             cell=[row[key] for key in CELL],

@@ -16,7 +16,7 @@ from ._results import ClusterResult
 from ._search import Search
 from ._series import Memory, identify
 from ._settings import PARTICLES, SHIPPED, ClusterSettings
-from ._spectrum import Grid, Spectrum, grid_of, measure
+from ._spectrum import Spectrum, SpectrumGrid, grid_of, measure
 from ._verdict import doubt
 from .structures._cluster import Cluster, metals_among
 from .structures._particles import particles_of
@@ -149,7 +149,7 @@ class ClusterFinder:
     def _fit(
         self,
         pdf: PDF,
-        grid: Grid,
+        grid: SpectrumGrid,
         offered: Offer,
         most: int,
         memory: Memory,
@@ -222,5 +222,5 @@ def _metals_of(elements: Iterable[str]) -> frozenset[str]:
     return metals_among(elements)
 
 
-def _nothing(grid: Grid, reason: str) -> ClusterResult:
+def _nothing(grid: SpectrumGrid, reason: str) -> ClusterResult:
     return ClusterResult((), (), True, np.nan, np.full(len(grid.r), np.nan), reason)

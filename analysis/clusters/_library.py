@@ -20,7 +20,7 @@ _ROWS = int(1.04 * Q_LIMIT / TABLE_STEP) + 4
 _UNWEIGHTED = np.ones(len(Q), np.float32)
 
 
-class Library:
+class ClusterLibrary:
     """The tables of some clusters, for data that reach `reach` Å.
 
     A template is a cluster at rest, at one of `EXPANSIONS`, on every second point of `Q`. The

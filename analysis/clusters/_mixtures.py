@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ._fit import U
-from ._search import USUAL_U, Fit, Search, Start
+from ._search import USUAL_U, ClusterFit, Search, Start
 
 _ANCHORS = 128
 _FIRST_FITS = 14
@@ -14,7 +14,7 @@ _RIVALS = 7
 _ROUNDS = 4
 
 
-def enlarge(search: Search, smaller: Sequence[Fit]) -> list[Fit]:
+def enlarge(search: Search, smaller: Sequence[ClusterFit]) -> list[ClusterFit]:
     """Mixtures with one more cluster than these fits. Both lists are best first."""
     tried: set[frozenset[int]] = set()
     fitted = search.partners([fit.start for fit in smaller[:6]], 3, smaller[0].parameters[0, U])
@@ -28,7 +28,7 @@ def enlarge(search: Search, smaller: Sequence[Fit]) -> list[Fit]:
     return sorted(fits + exchange(search, more), key=lambda fit: fit.cost)
 
 
-def _triples(search: Search, fits: Sequence[Fit], tried: set[frozenset[int]]) -> list[Start]:
+def _triples(search: Search, fits: Sequence[ClusterFit], tried: set[frozenset[int]]) -> list[Start]:
     """Promising sets of three that keep one member of these fits."""
     members = {
         i: ((i,), row[None])
@@ -39,7 +39,7 @@ def _triples(search: Search, fits: Sequence[Fit], tried: set[frozenset[int]]) ->
     return _untried(search.partners([pair for _, pair in pairs], 2, USUAL_U), tried, _FIRST_FITS)
 
 
-def exchange(search: Search, fits: list[Fit]) -> list[Fit]:
+def exchange(search: Search, fits: list[ClusterFit]) -> list[ClusterFit]:
     """These mixtures and others, found by exchanging one member at a time while that helps."""
     tried, varied = {frozenset(fit.ids) for fit in fits}, set()
     for _ in range(_ROUNDS):
@@ -53,7 +53,7 @@ def exchange(search: Search, fits: list[Fit]) -> list[Fit]:
     return fits
 
 
-def without_each(fit: Fit) -> list[Start]:
+def without_each(fit: ClusterFit) -> list[Start]:
     """The mixture less each of its members in turn."""
     places = range(len(fit.ids))
     return [

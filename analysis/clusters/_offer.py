@@ -9,7 +9,7 @@ import numpy as np
 from .._form_factors import Probe
 from ._bundle import Bundle
 from ._distortions import MODES, distortion_modes
-from ._library import Library
+from ._library import ClusterLibrary
 from ._transform import Q
 from .structures._cluster import Cluster, element
 from .structures._particles import particles_of
@@ -26,7 +26,7 @@ class Offer:
     clusters: tuple[Cluster, ...]
     classes: np.ndarray
     """Each one's class in the bundle's forest, or -1."""
-    library: Library
+    library: ClusterLibrary
 
     @cached_property
     def only_particles(self) -> bool:
@@ -64,7 +64,7 @@ def offer(
     found = [entry for entry in found if entry[0].name not in excluded]
     clusters = tuple(entry[0] for entry in found)
     modes = np.array([entry[1] for entry in found], np.float32).reshape(-1, len(Q), MODES)
-    library = Library(clusters, modes, cast(Probe, bundle.probes[0]), reach)
+    library = ClusterLibrary(clusters, modes, cast(Probe, bundle.probes[0]), reach)
     return Offer(clusters, np.array([entry[2] for entry in found], int), library)
 
 

@@ -8,8 +8,8 @@ from ._fit import DILUTION, EXPANSION, SCALE, U
 from ._library import COUNTING_Q
 from ._residual import Residual
 from ._results import Candidate, ClusterResult, Component
-from ._search import Fit, Search
-from ._spectrum import HIGHEST_QMIN, Grid
+from ._search import ClusterFit, Search
+from ._spectrum import HIGHEST_QMIN, SpectrumGrid
 from ._transform import Q_STEP, Q, to_r
 
 _BEAMSTOP_Q = 0.6  # Å⁻¹: a file may claim a lower Qmin than its detector saw
@@ -18,9 +18,9 @@ _TIED = 6.0  # of cost: odds of 20 to 1
 
 def report(
     search: Search,
-    grid: Grid,
+    grid: SpectrumGrid,
     classifier: np.ndarray,
-    singles: Sequence[Fit],
+    singles: Sequence[ClusterFit],
     top: int,
     found: Residual,
 ) -> ClusterResult:
@@ -92,7 +92,7 @@ def report(
     )
 
 
-def _excess_costs(singles: Sequence[Fit], found: Residual) -> np.ndarray:
+def _excess_costs(singles: Sequence[ClusterFit], found: Residual) -> np.ndarray:
     """Costs above the best, discounted as far as the residual is misfit and not noise.
 
     Misfit is correlated from point to point, so it carries fewer independent facts.
@@ -101,7 +101,7 @@ def _excess_costs(singles: Sequence[Fit], found: Residual) -> np.ndarray:
     return np.array([fit.cost - singles[0].cost for fit in singles]) / (1 + 4 * misfit**2)
 
 
-def _metal(search: Search, mixture: Fit) -> np.ndarray:
+def _metal(search: Search, mixture: ClusterFit) -> np.ndarray:
     library = search.library
     p = mixture.parameters
     dilution = 1 + p[:, DILUTION] * library.dilution[round(COUNTING_Q / Q_STEP)]

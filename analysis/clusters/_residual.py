@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ._fit import COUNT, DISTORTION, EXPANSION, U_BONDS, U_LIGHT
-from ._search import Fit, Search
+from ._search import ClusterFit, Search
 from ._spectrum import Spectrum
 from .structures._cluster import Cluster
 
@@ -27,7 +27,7 @@ _MOST_SLACK = 3.0
 class Residual:
     """The residual of one fit. Its measures are shares of the signal's weighted power."""
 
-    def __init__(self, search: Search, fit: Fit) -> None:
+    def __init__(self, search: Search, fit: ClusterFit) -> None:
         self.spectrum, self.fit = search.spectrum, fit
         self._library = search.library
         self._parts = search.curves(fit.ids, fit.parameters)

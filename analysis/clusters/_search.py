@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._fit import COUNT, EXPANSION, SCALE, TYPICAL, U, curves, refine
-from ._library import EXPANSIONS, Library
+from ._library import EXPANSIONS, ClusterLibrary
 from ._screen import gains_of_adding
 from ._spectrum import Spectrum
 
@@ -23,7 +23,7 @@ _U_STEP = 0.0045
 _FAVOUR, _SOLVATED_FAVOUR = 8.0, 22.0
 
 
-class Fit(NamedTuple):
+class ClusterFit(NamedTuple):
     """Some clusters of a library, fitted together."""
 
     cost: float
@@ -43,7 +43,7 @@ class Search:
     """The fits of one library to one spectrum."""
 
     def __init__(
-        self, library: Library, spectrum: Spectrum, favoured: Collection[int] = ()
+        self, library: ClusterLibrary, spectrum: Spectrum, favoured: Collection[int] = ()
     ) -> None:
         self.library, self.spectrum, self.favoured = library, spectrum, frozenset(favoured)
         self._tables = library.tables, library.modes
@@ -77,7 +77,7 @@ class Search:
         ids = _highest(scores.max(axis=0), count)
         return _starts(ids, USUAL_U, scores[:, ids].argmax(axis=0))
 
-    def fit(self, starts: Sequence[Start]) -> list[Fit]:
+    def fit(self, starts: Sequence[Start]) -> list[ClusterFit]:
         """Fit mixtures of one size from these starts; best first."""
         if not starts:
             return []
@@ -88,7 +88,7 @@ class Search:
         results = zip(costs.tolist(), squares.tolist(), starts, parameters, strict=True)
         favour = _SOLVATED_FAVOUR if self.spectrum.dry else _FAVOUR
         fits = (
-            Fit(cost - favour * len(self.favoured.intersection(group)), square, group, p)
+            ClusterFit(cost - favour * len(self.favoured.intersection(group)), square, group, p)
             for cost, square, (group, _), p in results
         )
         return sorted(fits, key=lambda fit: fit.cost)

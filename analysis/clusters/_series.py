@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ._mixtures import enlarge, exchange, without_each
 from ._residual import Residual
-from ._search import Fit, Search, Start
+from ._search import ClusterFit, Search, Start
 from ._spectrum import Spectrum
 from ._verdict import (
     is_bent,
@@ -25,7 +25,7 @@ _DRIFT = 0.3  # of the power, since the last search
 class Memory(NamedTuple):
     """What one frame of a series tells the next."""
 
-    answer: Fit | None = None
+    answer: ClusterFit | None = None
     singles: Sequence[Start] = ()
     """The best clusters on their own."""
     solvated: bool = False
@@ -44,14 +44,14 @@ class Memory(NamedTuple):
         """The clusters of the answer."""
         return frozenset(self.answer.ids if self.answer else ())
 
-    def agrees_with(self, fit: Fit) -> bool:
+    def agrees_with(self, fit: ClusterFit) -> bool:
         """Whether this is the same answer. What is nearest to an unknown changes with the noise."""
         return self.unknown or self.members == set(fit.ids)
 
 
 def identify(
     search: Search, proposed: Sequence[int], count: int, most: int, memory: Memory
-) -> tuple[list[Fit], Residual, Memory]:
+) -> tuple[list[ClusterFit], Residual, Memory]:
     """Fit about `count` clusters alone, and find the fewest, `most` or less, that fit the data."""
     if memory.rest and memory.spectrum and search.spectrum.resembles(memory.spectrum):
         follow = search.solvated if memory.solvated else search
@@ -97,7 +97,7 @@ def _stays_unknown(best: Residual, memory: Memory) -> bool:
     return is_no_nearer and best.spectrum.resembles(memory.spectrum, _DRIFT)
 
 
-def _carry_over(search: Search, single: Fit, memory: Memory) -> Residual:
+def _carry_over(search: Search, single: ClusterFit, memory: Memory) -> Residual:
     """The last frame's mixture less the clusters that have gone, or else the best single."""
     fit = single
     if memory.answer and len(memory.answer.ids) > 1:
@@ -111,7 +111,7 @@ def _carry_over(search: Search, single: Fit, memory: Memory) -> Residual:
     return current
 
 
-def _revise(search: Search, singles: list[Fit], current: Residual, most: int) -> Residual:
+def _revise(search: Search, singles: list[ClusterFit], current: Residual, most: int) -> Residual:
     """Search the catalogue for better members of the current answer, and for more."""
     fits = singles
     if len(current.fit.ids) > 1:
@@ -136,6 +136,6 @@ def _revise(search: Search, singles: list[Fit], current: Residual, most: int) ->
     return current
 
 
-def _one_fewer(search: Search, mixture: Fit, single: Fit) -> Residual:
+def _one_fewer(search: Search, mixture: ClusterFit, single: ClusterFit) -> Residual:
     fit = single if len(mixture.ids) == 2 else search.fit(without_each(mixture))[0]
     return Residual(search, fit)

@@ -24,7 +24,7 @@ _SAME_QMAX = 0.8  # Å⁻¹: the fall is found no more exactly
 _LOW_QMAX = 10.0  # Å⁻¹: below it no fall is looked for
 
 
-class Grid:
+class SpectrumGrid:
     """All that follows from the r values alone, for a fit that begins at `low` Å."""
 
     def __init__(self, r: np.ndarray, low: float) -> None:
@@ -59,7 +59,7 @@ class Grid:
         self.shown_stencils = self.stencils[0][inner], self.stencils[1][inner]
 
 
-def grid_of(pdf: PDF, low: float = R_MIN) -> Grid:
+def grid_of(pdf: PDF, low: float = R_MIN) -> SpectrumGrid:
     """The grid of this G(r). Its frames share one."""
     r = np.asarray(pdf.r, float)
     if np.shape(pdf.g) != r.shape or r.ndim != 1:
@@ -68,8 +68,8 @@ def grid_of(pdf: PDF, low: float = R_MIN) -> Grid:
 
 
 @lru_cache(maxsize=8)
-def _grid(r: bytes, low: float) -> Grid:
-    return Grid(np.frombuffer(r), low)
+def _grid(r: bytes, low: float) -> SpectrumGrid:
+    return SpectrumGrid(np.frombuffer(r), low)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +152,7 @@ def _upholds(f: np.ndarray, claimed: float, found: float) -> bool:
     return found > claimed and bool(np.mean(below**2) > _CLIFF * np.mean(above**2))
 
 
-def _filled(pdf: PDF, grid: Grid) -> np.ndarray:
+def _filled(pdf: PDF, grid: SpectrumGrid) -> np.ndarray:
     g = np.asarray(pdf.g, float)
     known = np.isfinite(g)
     if known.all():
@@ -162,7 +162,7 @@ def _filled(pdf: PDF, grid: Grid) -> np.ndarray:
     return np.interp(grid.r, grid.r[known], g[known])
 
 
-def measure(pdf: PDF, grid: Grid, beside: np.ndarray | None = None) -> Spectrum | None:
+def measure(pdf: PDF, grid: SpectrumGrid, beside: np.ndarray | None = None) -> Spectrum | None:
     """Transform and weight a G(r), blind to any amount of the curves `beside`. None if it is 0."""
     g = _filled(pdf, grid)
     size = np.abs(g[grid.shown]).max()
@@ -217,7 +217,7 @@ def _orthonormalise(rows: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _artefacts(g: np.ndarray, grid: Grid, noise: float) -> float:
+def _artefacts(g: np.ndarray, grid: SpectrumGrid, noise: float) -> float:
     """No atoms are nearer than 1 Å, so what lies there shows how exact the measurement is."""
     r = grid.r[grid.r < _NO_ATOMS]
     inner = g[: len(r)]

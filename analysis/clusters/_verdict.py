@@ -12,8 +12,8 @@ from ..traces import order_length
 from ._fit import U
 from ._mixtures import without_each
 from ._residual import Residual, container_share
-from ._search import Fit, Search
-from ._spectrum import Grid
+from ._search import ClusterFit, Search
+from ._spectrum import SpectrumGrid
 
 # Of cost. The best of the catalogue gains about 15 from noise alone.
 _WORTH_A_SEARCH, _TO_STAY, _TO_JOIN = 8.0, 14.0, 22.0
@@ -51,7 +51,7 @@ def promises_more(search: Search, residual: Residual) -> bool:
     return bool(best) and best[0][0] < needed
 
 
-def is_solvated(solvated: Search, dry: Residual, singles: Sequence[Fit], was: bool) -> bool:
+def is_solvated(solvated: Search, dry: Residual, singles: Sequence[ClusterFit], was: bool) -> bool:
     """Whether a shell of solvent shows. Left out of the fit, it favours fragments over whole cages.
 
     Allowing for it blinds the fit to some of the signal, so that is done only on evidence.
@@ -88,7 +88,7 @@ def is_bent(residual: Residual, slack: float = 1.0) -> bool:
     return residual.stretch > slack * _MOST_STRETCH
 
 
-def is_improved(larger: Fit, smaller: Fit) -> bool:
+def is_improved(larger: ClusterFit, smaller: ClusterFit) -> bool:
     """Whether one more cluster gains more than noise could give it."""
     return larger.cost < smaller.cost - _TO_JOIN
 
@@ -132,7 +132,7 @@ def is_still_there(larger: Residual, smaller: Residual) -> bool:
     return gain > max(larger.misfit / 2, (_least_gain(larger) - _LEAST_GAIN) / 2)
 
 
-def doubt(residual: Residual, grid: Grid, rw: float, *, held: bool, whole: bool) -> str:
+def doubt(residual: Residual, grid: SpectrumGrid, rw: float, *, held: bool, whole: bool) -> str:
     """Why this fit does not explain the data, or nothing if it does.
 
     `held` if the last frame named these clusters, and `whole` if the models lack no atoms.

@@ -8,7 +8,7 @@ from scipy import fft
 
 from .._data import PDF
 from ..clusters import ClusterResult, ClusterSeries
-from ._fit import Fit, refine
+from ._fit import CrystalFit, refine
 from ._model import BROADENING, DAMPING, SCALE
 from ._verdict import is_needed
 from ._window import LOWEST_Q, Window, resample
@@ -19,7 +19,7 @@ _SURE = 2.0  # σ
 class Joint(NamedTuple):
     """A fit whose other curves are the `rows` of these clusters and this precursor."""
 
-    fit: Fit
+    fit: CrystalFit
     clusters: ClusterResult | None
     precursor: np.ndarray | None
 
@@ -68,7 +68,7 @@ def with_clusters(pdf: PDF, joint: Joint, series: ClusterSeries, qdamp: float | 
     """
     fit, held, precursor = joint
 
-    def refit(clusters: ClusterResult | None) -> Fit:
+    def refit(clusters: ClusterResult | None) -> CrystalFit:
         return refine(fit.window, fit.crystals, rows(fit.window, pdf.r, clusters, precursor), qdamp)
 
     found = series.beside(*_remainder(pdf, joint))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._lattice import MOST_STRAIN, Lattice
+from ._lattice import MOST_STRAIN, PairLattice
 from ._model import DAMPING, R_STEP, SCALE, U, curve_and_slopes
 from ._window import Window
 
@@ -31,7 +31,7 @@ _FLOOR = 1e-4  # of y·y: the model is no more exact
 class Crystal(NamedTuple):
     """One structure with its parameters."""
 
-    lattice: Lattice
+    lattice: PairLattice
     p: np.ndarray
 
     @property
@@ -41,7 +41,7 @@ class Crystal(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class CrystalFit:
     """Some crystals and other curves, fitted together."""
 
     window: Window
@@ -100,7 +100,7 @@ class Fit:
         return _solve(precision * self.normal + np.diag(self.stiffness), np.eye(len(self.normal)))
 
 
-def start(lattice: Lattice, expansion: float, inverse_size: float) -> Crystal:
+def start(lattice: PairLattice, expansion: float, inverse_size: float) -> Crystal:
     """A crystal with typical parameters, whose scale is yet to be found."""
     p = _priors(lattice, None)[0]
     p[:2] = 0.0, inverse_size
@@ -114,7 +114,7 @@ def refine(
     others: np.ndarray,
     qdamp: float | None,
     rounds: int = 25,
-) -> Fit:
+) -> CrystalFit:
     """Fit crystals by damped Gauss-Newton steps, for as long as that pays.
 
     `others` are curves on the window's r, and `qdamp` is held if it is given.
@@ -154,7 +154,7 @@ def refine(
             slopes[n][1:] *= trial[first]
         normal = rows @ rows.T
         parts = np.split(trial.copy(), ends[1:])
-        best = Fit(
+        best = CrystalFit(
             window=window,
             crystals=tuple(Crystal(c.lattice, p) for c, p in zip(crystals, parts, strict=False)),
             slopes=tuple(slopes),
@@ -179,14 +179,14 @@ def refine(
 
 
 @lru_cache(maxsize=8)
-def _slopes(lattice: Lattice, p: bytes, count: int, qmax: float) -> np.ndarray:
+def _slopes(lattice: PairLattice, p: bytes, count: int, qmax: float) -> np.ndarray:
     """Remembered, since each fit of a series begins where the last one ended."""
     return curve_and_slopes(
         lattice, np.frombuffer(p).copy(), R_STEP * np.arange(1, count + 1), qmax
     )
 
 
-def _priors(lattice: Lattice, qdamp: float | None) -> np.ndarray:
+def _priors(lattice: PairLattice, qdamp: float | None) -> np.ndarray:
     distortions = [_DISTORTION] * (len(lattice.strains) - 1)
     priors = np.array([*_SHARED, *[_U] * len(lattice.symbols), _EXPANSION, *distortions])
     if qdamp is not None:

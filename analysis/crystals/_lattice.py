@@ -12,7 +12,7 @@ from ..phases import Structure, partial_sums
 MOST_STRAIN = 0.05
 
 
-class Lattice:
+class PairLattice:
     """All of one crystal that a fit does not change, for data that end at `qmax` Å⁻¹.
 
     `composition` is what the G(r) was normalised by; without it, the crystal's own.

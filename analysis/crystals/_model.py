@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 from scipy import fft
 
-from ._lattice import Lattice
+from ._lattice import PairLattice
 
 R_STEP = 0.1
 """Å, between the points that are fitted."""
@@ -28,7 +28,7 @@ _LEVELS = 7  # t = 1/8, 1/4 … 8
 _OVERSAMPLING = 4.6  # of the transform's period to the range of r, so that aliases stay under 0.5%
 
 
-def curve_and_slopes(lattice: Lattice, p: np.ndarray, r: np.ndarray, qmax: float) -> np.ndarray:
+def curve_and_slopes(lattice: PairLattice, p: np.ndarray, r: np.ndarray, qmax: float) -> np.ndarray:
     """The derivative of G by each parameter, on multiples of `R_STEP`. G is scale × the first."""
     size = cast(int, fft.next_fast_len(int(_OVERSAMPLING * r[-1] / R_STEP), real=True))
     step = 2 * np.pi / (size * R_STEP)

@@ -10,7 +10,7 @@ from .._data import PDF
 from ..clusters import ClusterResult
 from ..phases import Alternative, NearMiss
 from ._beside import Joint
-from ._fit import Crystal, Fit
+from ._fit import Crystal, CrystalFit
 from ._model import BROADENING, DAMPING, DELTA2, INVERSE_SIZE, SCALE, U
 from ._results import Cell, CrystalResult, FoundCrystal
 from ._verdict import doubt, holds_all_metal, is_explained
@@ -75,7 +75,11 @@ def report(
 
 
 def no_crystal(
-    pdf: PDF, window: Window, alone: ClusterResult | None, misses: Sequence[Fit], reason: str = ""
+    pdf: PDF,
+    window: Window,
+    alone: ClusterResult | None,
+    misses: Sequence[CrystalFit],
+    reason: str = "",
 ) -> CrystalResult:
     """The result for a frame in which no crystal can be named. `misses` are the nearest fits."""
     qmax = window.q_range[1]
@@ -135,7 +139,7 @@ def _describe(
     )
 
 
-def _rw(fit: Fit) -> float:
+def _rw(fit: CrystalFit) -> float:
     return float(np.linalg.norm(fit.residual) / np.linalg.norm(fit.window.g))
 
 

@@ -8,7 +8,7 @@ from scipy import fft
 
 from ..phases import Structure
 from ._fit import Crystal, start
-from ._lattice import Lattice
+from ._lattice import PairLattice
 from ._model import DAMPING, R_STEP, SCALE, curve_and_slopes
 from ._window import Window
 
@@ -27,14 +27,14 @@ class Screen:
         self.structures = structures
         templates = np.empty((len(_R), len(structures)), np.float32)
         for n, structure in enumerate(structures):
-            lattice, p = start(Lattice(structure, _QMAX, composition), 0.0, 0.0)
+            lattice, p = start(PairLattice(structure, _QMAX, composition), 0.0, 0.0)
             p[DAMPING] = 0
             templates[:, n] = curve_and_slopes(lattice, p, _R, _QMAX)[SCALE]
         x = np.minimum(_INVERSE_SIZES[:, None] * _R, 1)
         self._envelopes = (1 - 1.5 * x + 0.5 * x**3).astype(np.float32)
         self._templates = templates
         self._lattice = lru_cache(maxsize=64)(
-            lambda n, qmax: Lattice(structures[n], qmax, composition)
+            lambda n, qmax: PairLattice(structures[n], qmax, composition)
         )
 
     def __call__(self, window: Window, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._fit import Crystal, Fit, refine
+from ._fit import Crystal, CrystalFit, refine
 from ._screen import Screen
 from ._settings import CrystalSettings
 from ._verdict import doubt, is_called_for
@@ -26,9 +26,9 @@ _WORTH_ANOTHER = 0.02  # of the signal's power, as misfit
 class Found:
     """The best fit, and for each of its crystals the others that fit as well in its place."""
 
-    fit: Fit
+    fit: CrystalFit
     ties: tuple[tuple[Crystal, ...], ...]
-    runners_up: tuple[Fit, ...] = ()
+    runners_up: tuple[CrystalFit, ...] = ()
 
 
 def search(
@@ -63,8 +63,12 @@ def search(
 
 
 def _with_one_more(
-    screen: Screen, fit: Fit, others: np.ndarray, qdamp: float | None, favoured: Sequence[Crystal]
-) -> list[Fit]:
+    screen: Screen,
+    fit: CrystalFit,
+    others: np.ndarray,
+    qdamp: float | None,
+    favoured: Sequence[Crystal],
+) -> list[CrystalFit]:
     """This fit with each of the shortlisted crystals added, best first."""
     window = fit.window
     gains, trials = screen(window, fit.residual)
@@ -88,7 +92,7 @@ def _with_one_more(
         return []
     facts = min(fits, key=lambda each: each.square).facts
 
-    def cost(each: Fit) -> float:
+    def cost(each: CrystalFit) -> float:
         return each.cost(facts) - _FAVOUR * (each.crystals[-1].lattice.structure.name in old)
 
     return sorted(fits, key=cost)

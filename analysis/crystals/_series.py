@@ -8,7 +8,7 @@ import numpy as np
 from .._data import PDF
 from ..clusters import Cluster, ClusterFinder, ClusterResult, ClusterSeries, measured_qmax
 from ._beside import Joint, rows, with_clusters, without_spent_precursor
-from ._fit import Crystal, Fit, refine
+from ._fit import Crystal, CrystalFit, refine
 from ._precursor import Precursor
 from ._report import no_crystal, report
 from ._results import CrystalResult
@@ -93,7 +93,7 @@ class CrystalSeries:
     def _forget(self) -> None:
         self._joint: Joint | None = None
         self._ties: tuple[tuple[Crystal, ...], ...] = ()
-        self._misses: tuple[Fit, ...] = ()
+        self._misses: tuple[CrystalFit, ...] = ()
         self._level = 0.0
         """At the last search: the share of the signal that was left, or that a crystal promised."""
         self._rest = 0
@@ -180,13 +180,13 @@ class CrystalSeries:
         return rows(window, pdf.r, alone, precursor)
 
 
-def _beats(fit: Fit, pdf: PDF, alone: ClusterResult | None) -> bool:
+def _beats(fit: CrystalFit, pdf: PDF, alone: ClusterResult | None) -> bool:
     """Whether crystals are called for, where clusters alone would do."""
     others = rows(fit.window, pdf.r, alone, None)
     return is_called_for(fit, refine(fit.window, (), others, None, rounds=1))
 
 
-def _left(fit: Fit) -> float:
+def _left(fit: CrystalFit) -> float:
     return fit.square / float(fit.window.y @ fit.window.y)
 
 

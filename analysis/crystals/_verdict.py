@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..clusters import metals_among
-from ._fit import Fit
+from ._fit import CrystalFit
 from ._model import INVERSE_SIZE, SCALE, curve_and_slopes
 
 LEAST_SIZE = 10.0
@@ -26,22 +26,22 @@ _FINE_SIGNIFICANCE = 12.0
 _TO_STAY = 0.15
 
 
-def is_explained(fit: Fit) -> bool:
+def is_explained(fit: CrystalFit) -> bool:
     """Whether the fit leaves little but noise."""
     return _leaves_less(fit, _MOST_MISFIT)
 
 
-def holds_all_metal(fit: Fit) -> bool:
+def holds_all_metal(fit: CrystalFit) -> bool:
     """Whether shares can be given. Clusters are faint beside crystals, and hide in a fair fit."""
     return _leaves_less(fit, _MOST_MISFIT_FOR_SHARES)
 
 
-def _leaves_less(fit: Fit, share: float) -> bool:
+def _leaves_less(fit: CrystalFit, share: float) -> bool:
     power = float(fit.window.y @ fit.window.y)
     return fit.misfit - _chance(fit.noise, fit.window.points) < share * (power - fit.noise)
 
 
-def doubt(fit: Fit) -> str:
+def doubt(fit: CrystalFit) -> str:
     """Why not all of this fit's crystals can be named, or nothing if they can."""
     window = fit.window
     begin = _ORDER if is_explained(fit) else _ORDER_BESIDE_UNKNOWN
@@ -64,7 +64,7 @@ def doubt(fit: Fit) -> str:
     return "" if all(_is_sharp(fit, curve) for curve in fit.curves) else "it may be the solvent"
 
 
-def _is_sharp(fit: Fit, curve: np.ndarray) -> bool:
+def _is_sharp(fit: CrystalFit, curve: np.ndarray) -> bool:
     """Whether the data hold a crystal's finer waves too. A liquid's halo can pass for its first."""
     window = fit.window
     beyond = window.r > _NEIGHBOURS
@@ -75,7 +75,7 @@ def _is_sharp(fit: Fit, curve: np.ndarray) -> bool:
 
 
 def _doubt_of_order(
-    fit: Fit, data: np.ndarray, shape: np.ndarray, begin: float, inverse_size: float
+    fit: CrystalFit, data: np.ndarray, shape: np.ndarray, begin: float, inverse_size: float
 ) -> str:
     """Whether the data have a crystal's shape, at any scale, from `begin` Å to its size."""
     window = fit.window
@@ -93,19 +93,19 @@ def _doubt_of_order(
     return f"it fits badly beyond {begin:g} Å" if misfit > _MOST_DISORDER * power else ""
 
 
-def is_needed(fit: Fit, n: int, *, held: bool) -> bool:
+def is_needed(fit: CrystalFit, n: int, *, held: bool) -> bool:
     """Whether one of the other curves shows. Less is asked if the last frame `held` it."""
     place = len(fit.normal) - len(fit.amounts) + n
     gain = fit.amounts[n] ** 2 / fit.covariance[place, place] * fit.square / fit.facts
     return fit.amounts[n] > 0 and gain > _least_gain(fit) * (_TO_STAY if held else 1)
 
 
-def is_called_for(larger: Fit, smaller: Fit) -> bool:
+def is_called_for(larger: CrystalFit, smaller: CrystalFit) -> bool:
     """Whether one more part gains more than noise, or the flaws of the others, could give it."""
     return smaller.square - larger.square > _least_gain(larger)
 
 
-def _least_gain(fit: Fit) -> float:
+def _least_gain(fit: CrystalFit) -> float:
     chance = LEAST_SIGNIFICANCE * fit.noise / fit.window.points
     return max(chance, fit.misfit - _chance(fit.noise, fit.window.points))
 

@@ -19,7 +19,7 @@ from .model._catalogue import Catalogue
 from .model._measured import Measured
 from .model._optics import Optics
 from .network._proposer import Proposer
-from .search._offer import Offer
+from .search._offer import PhaseOffer
 
 
 class PhaseFinder:
@@ -36,7 +36,7 @@ class PhaseFinder:
         self.library = library = load_library(settings.model)
         self.digest = library_digest(library)
         self.declared = Declared.of(settings, library)
-        self._offer = lru_cache(32)(partial(Offer, library, declared=self.declared.expected))
+        self._offer = lru_cache(32)(partial(PhaseOffer, library, declared=self.declared.expected))
         self.offer(settings.elements)
         self._catalogue = lru_cache(8)(partial(Catalogue, library))
         self.shortlist = Proposer(library.sticks.q, library.sticks.area, library.computed)
@@ -64,7 +64,7 @@ class PhaseFinder:
             self._next_look = start + 30 * took if len(self._stamp) > 20 else start
         return self._stale
 
-    def opinion(self, offer: Offer) -> Opinion:
+    def opinion(self, offer: PhaseOffer) -> Opinion:
         """What the network makes of the frames of one series."""
         return Opinion(self.library, offer.indices, self.shortlist, self._network)
 
@@ -76,7 +76,7 @@ class PhaseFinder:
         optics = Optics.of(pattern, self.settings.absorption, self.settings.film)
         return self._catalogue(optics, q_range)
 
-    def offer(self, elements: Iterable[str] | None) -> Offer:
+    def offer(self, elements: Iterable[str] | None) -> PhaseOffer:
         """The phases that the elements allow. Those of the settings come before the sample's."""
         allowed = set()
         for symbol in self.settings.elements or elements or ():

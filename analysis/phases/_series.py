@@ -18,7 +18,7 @@ from .search._baseline import Baseline
 from .search._evidence import Evidence, Miss
 from .search._expectation import Expectation
 from .search._rivals import Rivalry
-from .search._search import Search
+from .search._search import PhaseSearch
 from .search._verdict import Verdict, judge
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class PhaseSeries:
             last.age += 1
         continued = last is None or fit is None or last.baseline.continued_by(fit)
         expected = self._expectation(pattern, catalogue, continued)
-        search = Search(catalogue, expected, self._finder.shortlist)
+        search = PhaseSearch(catalogue, expected, self._finder.shortlist)
 
         bent = last.baseline.bent(fit) if last and fit and continued else set()
         if last and fit and continued:

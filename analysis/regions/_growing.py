@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from .._errors import InputError
 from ._field import SHORTLIST, Field
-from ._likeness import Likeness
+from ._likeness import PatternLikeness
 from ._merging import Neighbourhood
 from ._phase_map import Numbering, PhaseMap
 from ._settings import MapSettings
@@ -90,7 +90,7 @@ class GrowingMap:
         lesson = max(size for size in LESSONS if size <= len(self.measured))
         if lesson != self._lesson:
             points, patterns = np.array(self.measured[:lesson]), np.array(self._patterns[:lesson])
-            self._likeness = Likeness(
+            self._likeness = PatternLikeness(
                 self._q, patterns, self._space[points], self.settings, self._areas(points)
             )
             self._weighing.learn(self._likeness, patterns, points, self.wavelength)

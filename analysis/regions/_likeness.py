@@ -19,7 +19,7 @@ CLEARLY = 0.03
 LENGTHS = ("l1", "l2", "emd", "dtw")
 
 
-class Likeness:
+class PatternLikeness:
     """Turns patterns into features, and features into dissimilarities on the cosine's scale.
 
     `areas` say how much of the spread each pattern stands for, if they were not taken evenly.

@@ -8,14 +8,14 @@ from scipy.spatial import KDTree
 from .._errors import InputError
 from .._progress import OnProgress, ignore_progress
 from ._grids import farthest_first, fill_gaps
-from ._likeness import Likeness
+from ._likeness import PatternLikeness
 from ._measures import dissimilarity_matrix, estimate_window
 from ._merging import Neighbourhood
 from ._paper import group_patterns, instability
 from ._phase_map import Numbering, PhaseMap
 from ._settings import Linkage, MapSettings
 from ._spread import Spread
-from .amounts._components import Components, explains
+from .amounts._components import ShiftingComponents, explains
 from .amounts._fields import Fields
 
 LANDMARKS = 1200
@@ -81,7 +81,7 @@ def _smooth_map(
         chemistry = Chemistry(spread.points, settings)
     if settings.window is not None:
         settings = settings.model_copy(update={"window": settings.window * slope})
-    likeness = Likeness(axis, spread.intensity, space, settings)
+    likeness = PatternLikeness(axis, spread.intensity, space, settings)
     features = likeness.features(spread.intensity)
     progress("Mapping", 1, 3)
     marks = farthest_first(space, LANDMARKS)
@@ -97,7 +97,9 @@ def _smooth_map(
         finder = chemistry.finder(likeness.peaks, spread.wavelength, space, most)
         amounts = finder.learn(spread.intensity, np.arange(len(space)), progress)
     else:
-        amounts = Components(likeness.peaks, spread.intensity, space, most)(spread.intensity, space)
+        amounts = ShiftingComponents(likeness.peaks, spread.intensity, space, most)(
+            spread.intensity, space
+        )
     widths, places = likeness.peaks.widths(spread.intensity)
     found = PhaseMap(
         regions=labels[leader],

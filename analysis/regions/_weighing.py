@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._likeness import Likeness
+from ._likeness import PatternLikeness
 from ._settings import MapSettings
 from ._spread import Points
-from .amounts._components import Components, explains
+from .amounts._components import ShiftingComponents, explains
 from .amounts._result import Amounts
 
 if TYPE_CHECKING:
@@ -25,11 +25,15 @@ class Weighing:
 
             self._chemistry = Chemistry(points, settings)
         self._phases: LibraryPhases | None = None
-        self._components: Components | None = None
+        self._components: ShiftingComponents | None = None
         self._amounts: Amounts | None = None
 
     def learn(
-        self, likeness: Likeness, patterns: np.ndarray, points: np.ndarray, wavelength: float | None
+        self,
+        likeness: PatternLikeness,
+        patterns: np.ndarray,
+        points: np.ndarray,
+        wavelength: float | None,
     ) -> None:
         """Start again from the patterns of some points."""
         self._components = None
@@ -39,7 +43,9 @@ class Weighing:
             )
             self._amounts = self._phases.learn(patterns, points)
         elif likeness.mixing:
-            components = Components(likeness.peaks, patterns, self._space[points], self._most)
+            components = ShiftingComponents(
+                likeness.peaks, patterns, self._space[points], self._most
+            )
             if explains(components(patterns, self._space[points])):
                 self._components = components
 

@@ -1,4 +1,4 @@
-from ._catalogue import Catalogue as Catalogue
+from ._catalogue import ClusterCatalogue as ClusterCatalogue
 from ._catalogue import Selection as Selection
 from ._catalogue import build_catalogue as build_catalogue
 from ._catalogue import cut_clusters as cut_clusters

@@ -38,7 +38,7 @@ class Selection(Settings):
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class ClusterCatalogue:
     """Different clusters, and what was left out of them."""
 
     clusters: tuple[Cluster, ...]
@@ -54,7 +54,7 @@ def build_catalogue(
     *,
     existing: Sequence[Cluster] = (),
     progress: OnProgress = ignore_progress,
-) -> Catalogue:
+) -> ClusterCatalogue:
     """The `existing` clusters, and the new ones in these CIF and XYZ files, or folders of them."""
     selection, files = selection or Selection(), structure_files(sources)
     clusters, skipped, duplicates = list(existing), [], {}
@@ -79,7 +79,7 @@ def build_catalogue(
     if len(clusters) == len(existing):
         why = skipped[0] if skipped else "all are in the catalogue already; give others"
         raise InputError(f"no new cluster was found: {why}")
-    return Catalogue(tuple(clusters), tuple(skipped), duplicates)
+    return ClusterCatalogue(tuple(clusters), tuple(skipped), duplicates)
 
 
 class _Shelves:

@@ -12,9 +12,9 @@ from ...analysis import InputError, OnProgress, ignore_progress
 from ...analysis.phases import crystal
 from ...analysis.phases.library import INDEX, Library, load_library, write_index
 from ._choose import phase_of
-from ._entries import Entry, entry_of, read_batches
+from ._entries import DatabaseEntry, entry_of, read_batches
 from ._merge import Compound, merge
-from ._sources import Found, cifs_in, files_under
+from ._sources import SourceFile, cifs_in, files_under
 
 MAX_ENTRIES = 600_000
 UNREADABLE, DOUBTFUL, MERGED = "unreadable.log", "doubtful.log", "merged.log"
@@ -59,7 +59,7 @@ def build_library(
         raise InputError(f"There is no CIF in {' or '.join(map(str, sources))}; check the path.")
     claim_folder(output, base)
 
-    entries: list[Entry] = []
+    entries: list[DatabaseEntry] = []
     unreadable: list[str] = []
     doubtful: list[str] = []
     for batch in read_batches(_cifs(files, progress), output / SAVED, workers or _cores()):
@@ -112,7 +112,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _cifs(files: list[Path], progress: OnProgress) -> Iterator[Found]:
+def _cifs(files: list[Path], progress: OnProgress) -> Iterator[SourceFile]:
     """Progress is counted in bytes, since an archive does not say how many files it holds."""
     sizes = [path.stat().st_size if path.exists() else 0 for path in files]
     total, done, count = sum(sizes), 0, 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...analysis.phases import crystal
 from ...analysis.phases.library import IndexedPhase
-from ._entries import Entry
+from ._entries import DatabaseEntry
 from ._merge import PURE, Compound, composition, lacks_hydrogen, lattice_of, standing
 
 MOST_VARIANTS = 4
@@ -53,7 +53,7 @@ def phase_of(compound: Compound, taken: set[str]) -> IndexedPhase:
     )
 
 
-def _formula(members: list[Entry]) -> str:
+def _formula(members: list[DatabaseEntry]) -> str:
     """Of the purest, with the hydrogen that those who located it agree on."""
     if len(members) == 1:
         return members[0].formula
@@ -62,7 +62,7 @@ def _formula(members: list[Entry]) -> str:
     return max(votes, key=lambda f: (not lacks_hydrogen(f), composition(f)[1] > 0, votes[f]))
 
 
-def _variants(compound: Compound) -> list[Entry]:
+def _variants(compound: Compound) -> list[DatabaseEntry]:
     """The best entry, then those that differ most from the ones chosen."""
     members = compound.members
     if len(members) == 1:
@@ -89,12 +89,12 @@ def _variants(compound: Compound) -> list[Entry]:
     return chosen
 
 
-def _leader(members: list[Entry]) -> Entry:
+def _leader(members: list[DatabaseEntry]) -> DatabaseEntry:
     """Of the best standing and the purest, a modern one that the others bear out."""
     ideal = composition(members[0].formula)[0]
     groups = Counter(crystal.powder_number(entry.space_group) for entry in members)
 
-    def rank(entry: Entry) -> tuple[object, ...]:
+    def rank(entry: DatabaseEntry) -> tuple[object, ...]:
         computed, remoteness = standing(entry)
         impurity = entry.impurity + (composition(entry.formula)[0] != ideal)
         conditions = computed, round(remoteness, 1), remoteness > 0
@@ -119,7 +119,7 @@ def _leader(members: list[Entry]) -> Entry:
     return best[min(finalists, key=lambda i: faults[i] + _dissent(best[i], witnesses))]
 
 
-def _care(entry: Entry) -> int:
+def _care(entry: DatabaseEntry) -> int:
     """The decimal places of a measured cell, up to four, and one more for refined displacements."""
     places = max(
         len(f"{length:.4f}".rstrip("0").split(".")[1]) for length in entry.structure().cell[:3]
@@ -127,14 +127,14 @@ def _care(entry: Entry) -> int:
     return places + entry.refined
 
 
-def _dissent(entry: Entry, witnesses: list[Entry]) -> float:
+def _dissent(entry: DatabaseEntry, witnesses: list[DatabaseEntry]) -> float:
     """In amplitudes, and in cell as far as two measurements of one sample may differ."""
     likeness = (crystal.compare(lattice_of(entry), lattice_of(other)) for other in witnesses)
     gaps = [1 - f.cosine + 3 * min(abs(f.strains).max(), _OTHER_CELL) if f else 0 for f in likeness]
     return float(np.mean(np.array(gaps)))
 
 
-def _distance(chosen: Entry, other: Entry, in_a_room: bool) -> float:
+def _distance(chosen: DatabaseEntry, other: DatabaseEntry, in_a_room: bool) -> float:
     """Above 1 where the other is worth keeping too."""
     found = crystal.compare(lattice_of(chosen), lattice_of(other))
     if found is None:

@@ -19,14 +19,14 @@ import numpy as np
 from ...analysis import InputError, describe
 from ...analysis.phases import crystal
 from ...analysis.phases.library import pack, soft_dyad, sticks_of, unpack
-from ._sources import Found
+from ._sources import SourceFile
 
 FORMAT_VERSION = 1
 _BATCH = 256  # files, on average
 _BATCH_BYTES = 30_000_000
 
 
-class Entry(NamedTuple):
+class DatabaseEntry(NamedTuple):
     """One structure of a source."""
 
     name: str
@@ -64,16 +64,16 @@ class Entry(NamedTuple):
 class Batch(NamedTuple):
     """What came of some files."""
 
-    entries: list[Entry]
+    entries: list[DatabaseEntry]
     unreadable: list[str]
     doubtful: list[str]
 
 
-def entry_of(structure: crystal.Structure, formula: str | None = None) -> Entry:
+def entry_of(structure: crystal.Structure, formula: str | None = None) -> DatabaseEntry:
     """`formula` stands in for the end member's."""
     ideal = crystal.end_member(structure)
     heavy = structure.occupancy[structure.numbers > 1]
-    return Entry(
+    return DatabaseEntry(
         name=structure.name,
         formula=formula or ideal.formula,
         impurity=ideal.impurity,
@@ -98,7 +98,7 @@ def entry_of(structure: crystal.Structure, formula: str | None = None) -> Entry:
     )
 
 
-def read_batches(files: Iterable[Found], saved: Path, workers: int) -> Iterator[Batch]:
+def read_batches(files: Iterable[SourceFile], saved: Path, workers: int) -> Iterator[Batch]:
     """Read the files, or take from the folder `saved` what an earlier run made of them.
 
     What is left there of other files is removed at the end.
@@ -125,7 +125,7 @@ def read_batches(files: Iterable[Found], saved: Path, workers: int) -> Iterator[
         path.unlink()
 
 
-def _batched(files: Iterable[Found]) -> Iterator[list[Found]]:
+def _batched(files: Iterable[SourceFile]) -> Iterator[list[SourceFile]]:
     """Names choose where batches end, so that a new file changes only its own."""
     batch, size = [], 0
     for found in files:
@@ -138,7 +138,7 @@ def _batched(files: Iterable[Found]) -> Iterator[list[Found]]:
         yield batch
 
 
-def _key(batch: list[Found]) -> str:
+def _key(batch: list[SourceFile]) -> str:
     digest = hashlib.sha256(f"{FORMAT_VERSION} {_release()}".encode())
     for found in batch:
         digest.update(os.fsencode(f"{found.name} {found.fault} {len(found.data)} ") + found.data)
@@ -149,7 +149,7 @@ def _release() -> str:
     return version("phasewatch")
 
 
-def _read_and_save(files: list[Found], path: Path) -> Path:
+def _read_and_save(files: list[SourceFile], path: Path) -> Path:
     batch = Batch([], [], [])
     for found in files:
         name = os.fsencode(found.name).decode(errors="replace")
@@ -180,7 +180,7 @@ def _load(reading: Future[Path]) -> Batch:
         ) from None
     try:
         entries, unreadable, doubtful = msgpack.unpackb(path.read_bytes())
-        return Batch([Entry(*values) for values in entries], unreadable, doubtful)
+        return Batch([DatabaseEntry(*values) for values in entries], unreadable, doubtful)
     except ValueError, TypeError:
         path.unlink()
         raise InputError(f"{path} was damaged and is removed; run the command again.") from None

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...analysis.phases import crystal
 from ...analysis.phases.library import is_ambient, unpack
-from ._entries import Entry
+from ._entries import DatabaseEntry
 
 PURE = 0.01
 """The share of foreign atoms below which an entry is its end member."""
@@ -23,7 +23,7 @@ _SOLID_SOLUTION = 0.1  # the share of the atoms in which two members of one phas
 class Compound:
     """Entries that are one phase. The first is the one that others are compared with."""
 
-    members: list[Entry]
+    members: list[DatabaseEntry]
     minerals: Counter[str] = field(default_factory=Counter)
     counts: list[int] = field(default_factory=lambda: [0, 0])
     """Of measured and computed entries."""
@@ -33,17 +33,19 @@ class Compound:
     common: bool = False
 
 
-def merge(entries: Sequence[Entry], known: Iterable[Compound] = ()) -> Iterator[Compound | None]:
+def merge(
+    entries: Sequence[DatabaseEntry], known: Iterable[Compound] = ()
+) -> Iterator[Compound | None]:
     """Add entries to the known compounds, yielding for each its compound if that is new."""
     essential = _essential_elements(entries)
 
-    def atypical(entry: Entry) -> bool:
+    def atypical(entry: DatabaseEntry) -> bool:
         usual = essential.get(entry.mineral)
         return usual is not None and usual != composition(entry.formula)[0].keys()
 
     shelves: dict[Hashable, list[Compound]] = defaultdict(list)
 
-    def shelve(compound: Compound, entry: Entry) -> None:
+    def shelve(compound: Compound, entry: DatabaseEntry) -> None:
         for key in _keys(entry):
             if compound not in shelves[key][-20:]:
                 shelves[key].append(compound)
@@ -67,7 +69,7 @@ def merge(entries: Sequence[Entry], known: Iterable[Compound] = ()) -> Iterator[
         yield None if found else compound
 
 
-def _essential_elements(entries: Iterable[Entry]) -> dict[str, frozenset[str]]:
+def _essential_elements(entries: Iterable[DatabaseEntry]) -> dict[str, frozenset[str]]:
     """For each mineral, those of most of its entries, where the entries agree on any."""
     votes: dict[str, Counter[frozenset[str]]] = defaultdict(Counter)
     for entry in entries:
@@ -82,13 +84,13 @@ def _essential_elements(entries: Iterable[Entry]) -> dict[str, frozenset[str]]:
     return essential
 
 
-def _purity(entry: Entry) -> tuple[object, ...]:
+def _purity(entry: DatabaseEntry) -> tuple[object, ...]:
     """Sorts the entries that best stand for their compounds first."""
     elements = len(composition(entry.formula)[0])
     return elements, "." in entry.formula, entry.impurity > PURE, standing(entry), entry.disordered
 
 
-def standing(entry: Entry) -> tuple[bool, float]:
+def standing(entry: DatabaseEntry) -> tuple[bool, float]:
     """Measured in a room, then ever further from one, then computed."""
     if entry.computed:
         return True, lacks_hydrogen(entry.formula)
@@ -105,7 +107,7 @@ def lacks_hydrogen(formula: str) -> bool:
     return crystal.lacks_hydrogen(crystal.parse_formula(formula))
 
 
-def _keys(entry: Entry) -> list[tuple[Hashable, ...]]:
+def _keys(entry: DatabaseEntry) -> list[tuple[Hashable, ...]]:
     if not entry.atoms:
         return []
     shares, hydrogen = composition(entry.formula)
@@ -126,7 +128,7 @@ def composition(formula: str) -> tuple[dict[str, float], float]:
     return {e: round(amounts[e] / total, 4) for e in sorted(amounts)}, hydrogen / total
 
 
-def _belongs(entry: Entry, compound: Compound) -> bool:
+def _belongs(entry: DatabaseEntry, compound: Compound) -> bool:
     first = compound.members[0]
     if abs(entry.atoms - first.atoms) > 0.2 * first.atoms:
         return False
@@ -146,7 +148,7 @@ def _belongs(entry: Entry, compound: Compound) -> bool:
     return False
 
 
-def _same_chemistry(entry: Entry, compound: Compound) -> bool:
+def _same_chemistry(entry: DatabaseEntry, compound: Compound) -> bool:
     first = compound.members[0]
     (ours, our_hydrogen), (theirs, their_hydrogen) = map(
         composition, (entry.formula, first.formula)
@@ -168,7 +170,7 @@ def _same_chemistry(entry: Entry, compound: Compound) -> bool:
     return sum(abs(ours[e] - theirs[e]) for e in ours) / 2 <= _SOLID_SOLUTION and entry.disordered
 
 
-def _same_structure(entry: Entry, first: Entry) -> bool:
+def _same_structure(entry: DatabaseEntry, first: DatabaseEntry) -> bool:
     found = crystal.compare(lattice_of(first), lattice_of(entry))
     if found is None:
         return False
@@ -186,7 +188,7 @@ def _same_structure(entry: Entry, first: Entry) -> bool:
     return found.is_one_structure(soft)
 
 
-def lattice_of(entry: Entry) -> crystal.Lattice:
+def lattice_of(entry: DatabaseEntry) -> crystal.Lattice:
     """Kept for a while, since a compound's entries come close together."""
     return _lattice(entry.packed)
 

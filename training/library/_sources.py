@@ -20,7 +20,7 @@ _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError)
 _DAMAGE += (tarfile.TarError, zipfile.BadZipFile)
 
 
-class Found(NamedTuple):
+class SourceFile(NamedTuple):
     """One file."""
 
     name: str
@@ -46,7 +46,7 @@ def files_under(source: Path) -> list[Path]:
     return sorted(paths)
 
 
-def cifs_in(path: Path) -> Iterator[Found]:
+def cifs_in(path: Path) -> Iterator[SourceFile]:
     """An archive's CIFs, or the file itself. Nothing is unpacked to disk."""
     name = path.name.lower()
     try:
@@ -67,19 +67,19 @@ def cifs_in(path: Path) -> Iterator[Found]:
         else:
             yield _read(str(path), partial(path.open, "rb"))
     except _DAMAGE as error:
-        yield Found(str(path), b"", f"the archive is damaged or cut short: {describe(error)}")
+        yield SourceFile(str(path), b"", f"the archive is damaged or cut short: {describe(error)}")
 
 
 def _is_cif(member: str) -> bool:
     return member.lower().endswith(_CIFS) and not PurePosixPath(member).name.startswith(".")
 
 
-def _read(name: str, open_file: Callable[[], IO[bytes] | None]) -> Found:
+def _read(name: str, open_file: Callable[[], IO[bytes] | None]) -> SourceFile:
     try:
         file = open_file()
         assert file is not None
         with file:
             reader = gzip.GzipFile(fileobj=file) if name.lower().endswith(".gz") else file
-            return Found(name, reader.read(MAX_BYTES + 1))
+            return SourceFile(name, reader.read(MAX_BYTES + 1))
     except _DAMAGE as error:
-        return Found(name, b"", describe(error))
+        return SourceFile(name, b"", describe(error))

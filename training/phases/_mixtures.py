@@ -19,7 +19,7 @@ class RealisticMixtures:
     def __init__(self, library: Library, q: np.ndarray) -> None:
         self.q, self._phases = q.astype(np.float32), len(library.classes)
         self._samplers = [Sampler(library.classes, q, optics) for optics, _, _ in INSTRUMENTS]
-        self._measure = Measurement(self.q)
+        self._measure = SimulatedScan(self.q)
 
     def __call__(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Patterns, NaN where their Q range is cut, and each phase's height fraction in them."""
@@ -44,7 +44,7 @@ class RealisticMixtures:
         return (heights / (heights.sum(axis=1, keepdims=True) + 1e-20)).astype(np.float32)
 
 
-class Measurement:
+class SimulatedScan:
     """Adds a background and noise to rows of patterns on a Q grid (Å⁻¹), and cuts their range."""
 
     def __init__(self, q: np.ndarray) -> None:

@@ -18,7 +18,7 @@ _MASS, _CELL, _WIDTHS, _EACH = 0, slice(1, 7), slice(7, 9), 9
 
 
 @dataclass(frozen=True, eq=False)
-class Measurement:
+class PhaseMeasurement:
     """One phase's numbers."""
 
     cell: np.ndarray
@@ -61,7 +61,7 @@ class Uncertainties:
         slopes = fractions[:, None] * (np.eye(len(fractions)) - fractions)
         return np.sqrt(abs(np.sum(slopes @ self._covariance[:, _MASS, :, _MASS] * slopes, axis=1)))
 
-    def measure(self, place: int, broadening: Broadening) -> Measurement:
+    def measure(self, place: int, broadening: Broadening) -> PhaseMeasurement:
         """The cell, the size and the microstrain of one phase."""
         peaks, theta = self._fit.entries[place].peaks, self._fit.thetas[place]
         own = self._covariance[place, :, place]
@@ -84,7 +84,7 @@ class Uncertainties:
             own[_WIDTHS, _WIDTHS],
         )
         size = broadening.size(from_size, sigma, ends[0])
-        return Measurement(
+        return PhaseMeasurement(
             cell=cell,
             cell_sigma=cell_sigma,
             size=size,

@@ -12,7 +12,7 @@ from ..model._fit import Fit
 from . import _cells
 from ._expectation import Expectation
 from ._observed import Observed, observed_peaks
-from ._scan import Matches, Sticks, scan
+from ._scan import Matches, ScanSticks, scan
 
 Shortlist = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From Q, intensities and library indices to a score for each."""
@@ -25,7 +25,7 @@ _FALLOFF_Q = np.arange(0.05, 12, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class PhaseCandidate:
     """A phase, and where its fit should start."""
 
     phase: Phase
@@ -63,13 +63,13 @@ class Candidates:
         self.likely: set[int] = set()
         """Library indices."""
 
-    def followed(self, fit: Fit) -> list[Candidate]:
+    def followed(self, fit: Fit) -> list[PhaseCandidate]:
         """From the phases that the series has followed to this frame, those that are firm here."""
         missing = {*self._expected.followed} - {*fit.phases}
         found = self.of(fit, missing, observed_peaks(fit)) if missing else []
         return [candidate for candidate in found if candidate.odds > 2 * T.firm]
 
-    def additions(self, fit: Fit) -> list[Candidate]:
+    def additions(self, fit: Fit) -> list[PhaseCandidate]:
         """From the whole library, with second cells of the phases that are in the fit."""
         observed = observed_peaks(fit)
         expected, present = self._expected, {*fit.phases}
@@ -86,7 +86,7 @@ class Candidates:
         found += [self.blind(fit, e) for p in sorted(missed) if (e := self._catalogue.get(p))]
         return sorted(found, key=lambda candidate: -candidate.odds)
 
-    def far_additions(self, fit: Fit) -> list[Candidate]:
+    def far_additions(self, fit: Fit) -> list[PhaseCandidate]:
         """From a slow look at the likeliest phases, for far cells of low symmetry in a crowd."""
         observed = observed_peaks(fit)[:1]
         priors = self._expected.log_priors(fit.entries)
@@ -98,7 +98,7 @@ class Candidates:
 
     def among(
         self, fit: Fit, pool: np.ndarray, observed: list[Observed], least: float = T.least_match
-    ) -> list[Candidate]:
+    ) -> list[PhaseCandidate]:
         """The best few of many library indices whose lines score the `least`, as first variants."""
         if not observed or not len(pool):
             return []
@@ -118,13 +118,13 @@ class Candidates:
 
     def of(
         self, fit: Fit, phases: Iterable[Phase], observed: list[Observed], *, remember: bool = True
-    ) -> list[Candidate]:
+    ) -> list[PhaseCandidate]:
         """Particular phases, each with all that is expected of its cell."""
         entries = [entry for phase in sorted(phases) if (entry := self._catalogue.get(phase))]
         if not entries or not observed:
             return []
         expected = self._expected
-        sticks = Sticks(*map(np.array, zip(*(e.sticks for e in entries), strict=True)))
+        sticks = ScanSticks(*map(np.array, zip(*(e.sticks for e in entries), strict=True)))
         cells = np.array([expected.cells(entry, fit, remember=remember) for entry in entries])
         priors = np.array(
             [expected.log_prior(e.phase, fit.entries, remember=remember) for e in entries]
@@ -132,14 +132,14 @@ class Candidates:
         matches = self._scan(fit, observed, sticks, cells, priors, _CHAINS)
         return _listed([entry.phase for entry in entries], matches, priors)
 
-    def blind(self, fit: Fit, entry: Entry) -> Candidate:
+    def blind(self, fit: Fit, entry: Entry) -> PhaseCandidate:
         """A phase as it was in the last frame, or else a trace of it with its likeliest cell."""
         if (theta := self._expected.named.get(entry.phase)) is not None:
             q, width, height = (float(values[0]) for values in entry.peaks.profile(theta))
-            return Candidate(entry.phase, 0.0, q, height, width, entry.strain(theta), 0.0)
+            return PhaseCandidate(entry.phase, 0.0, q, height, width, entry.strain(theta), 0.0)
         cells = self._expected.cells(entry, fit)
         strain = cells[np.argmax(cells[:, _cells.WEIGHT]), _cells.MEAN]
-        return Candidate(
+        return PhaseCandidate(
             entry.phase, 0.0, entry.peaks.q[0], T.least_weight, fit.data.width, strain, 0.0
         )
 
@@ -163,7 +163,7 @@ class Candidates:
         self, fit: Fit, pool: np.ndarray, observed: list[Observed], chains: int
     ) -> Matches:
         library = self._catalogue.library
-        sticks = Sticks(*(column[pool] for column in (*library.sticks, library.soft)))
+        sticks = ScanSticks(*(column[pool] for column in (*library.sticks, library.soft)))
         cells = self._expected.library_cells(pool)
         return self._scan(
             fit, observed, sticks, cells, self._expected.log_priors(fit.entries)[pool], chains
@@ -173,7 +173,7 @@ class Candidates:
         self,
         fit: Fit,
         observed: list[Observed],
-        sticks: Sticks,
+        sticks: ScanSticks,
         cells: np.ndarray,
         priors: np.ndarray,
         chains: int,
@@ -182,7 +182,7 @@ class Candidates:
         falloff = self._catalogue.optics.factor(_FALLOFF_Q) / (1 + _FALLOFF_Q / 10)
         return scan(
             observed,
-            Sticks(*(np.asarray(column, np.float32) for column in sticks)),
+            ScanSticks(*(np.asarray(column, np.float32) for column in sticks)),
             _cells.condensed(cells),
             -priors,
             falloff=falloff * np.exp(-(_FALLOFF_Q**2) / (8 * np.pi**2)),
@@ -193,10 +193,10 @@ class Candidates:
 
 def _listed(
     phases: Sequence[Phase], matches: Matches, priors: np.ndarray, least: float = T.least_match
-) -> list[Candidate]:
+) -> list[PhaseCandidate]:
     odds = matches.score + priors
     return [
-        Candidate(
+        PhaseCandidate(
             phase=phases[i],
             odds=float(odds[i]),
             q=float(matches.q[i]),

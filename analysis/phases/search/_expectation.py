@@ -11,7 +11,7 @@ from ..model._catalogue import Entry, Phase
 from ..model._fit import Fit
 from . import _cells
 from ._cells import Heat
-from ._offer import Offer
+from ._offer import PhaseOffer
 from ._ranges import CellLimits
 
 _NO_COMPONENT = np.zeros(10)
@@ -21,7 +21,7 @@ _NO_COMPONENT = np.zeros(10)
 class Expectation:
     """Priors of presence and of cell, for one pattern."""
 
-    offer: Offer
+    offer: PhaseOffer
     temperature: float | None
     """K."""
     reflection: bool

@@ -20,7 +20,7 @@ _FEWEST_KIN = 10.0  # common compounds that any chemistry has, in the library or
 _SQUEEZED = 1.0  # GPa
 
 
-class Offer:
+class PhaseOffer:
     """A library's phases for a sample of known elements, or of any.
 
     `declared` are the indices of those that the user has named, whatever their elements.

@@ -11,7 +11,7 @@ from ..model import _kernels as k
 from ..model._catalogue import Catalogue, Phase
 from ..model._fit import Fit
 from ..model._priors import plausible
-from ._candidates import Candidate, Candidates
+from ._candidates import Candidates, PhaseCandidate
 from ._cells import IDENTITY
 from ._evidence import weigh
 from ._expectation import Expectation
@@ -122,7 +122,7 @@ class Contest:
             theta=fit.thetas[fit.phases.index(best.phase)],
         )
 
-    def _rivals(self) -> list[Candidate]:
+    def _rivals(self) -> list[PhaseCandidate]:
         """The phases whose strongest line the scan puts on a strong line of this one."""
         fit, number, scans = self._fit, self._phase.number, self._scans
         earlier = self._earlier
@@ -149,7 +149,7 @@ class Contest:
             and np.interp(c.q + nearby, fit.data.q, curve).max() > 0.1 * curve.max()
         ]
 
-    def _worth_a_trial(self, found: list[Candidate]) -> list[Candidate]:
+    def _worth_a_trial(self, found: list[PhaseCandidate]) -> list[PhaseCandidate]:
         """The first few, a few common ones, and the phase's own forms with two edges exchanged."""
         others = [c for c in found if c.phase.number != self._phase.number]
         late = [c for c in others[_MOST_RIVALS:] if self._catalogue.library.common[c.phase.number]]
@@ -160,7 +160,7 @@ class Contest:
             if self._may_swap_edges(c)
         ]
 
-    def _may_swap_edges(self, candidate: Candidate) -> bool:
+    def _may_swap_edges(self, candidate: PhaseCandidate) -> bool:
         """A nearly tetragonal cell fits almost as well with two edges exchanged."""
         same = self._same_formula(candidate.phase, self._phase)
         entry = self._catalogue.get(candidate.phase) if same else None
@@ -169,7 +169,7 @@ class Contest:
         edges = np.sort(entry.peaks.structure.cell[:3])
         return bool(np.any(edges[1:] < 1.01 * edges[:-1]))
 
-    def _variants(self, phases: list[Phase]) -> list[Candidate]:
+    def _variants(self, phases: list[Phase]) -> list[PhaseCandidate]:
         classes, present = self._catalogue.library.classes, {p.number for p in self._rest.phases}
         others = {
             phase._replace(variant=variant)
@@ -179,7 +179,7 @@ class Contest:
         }
         return self._scans.of(self._rest, others - {*phases}, self._observed, remember=False)
 
-    def _try(self, candidates: list[Candidate]) -> Iterator[_Outcome]:
+    def _try(self, candidates: list[PhaseCandidate]) -> Iterator[_Outcome]:
         fit, place, rest = self._fit, self._place, self._rest
         for candidate in candidates:
             entry = self._catalogue.get(candidate.phase)

@@ -24,7 +24,7 @@ type _Int = int | np.int64
 _kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
-class Sticks(NamedTuple):
+class ScanSticks(NamedTuple):
     """The strongest lines of many phases, a row each, padded with zeros."""
 
     q: np.ndarray
@@ -53,7 +53,7 @@ class Matches:
 
 def scan(
     observed: list[Observed],
-    sticks: Sticks,
+    sticks: ScanSticks,
     cells: np.ndarray,
     needed: np.ndarray,
     *,

@@ -7,7 +7,7 @@ from ..model._catalogue import Catalogue, Phase
 from ..model._fit import Fit
 from ..model._priors import plausible
 from ._baseline import Baseline
-from ._candidates import Candidate, Candidates, Shortlist
+from ._candidates import Candidates, PhaseCandidate, Shortlist
 from ._evidence import Evidence, Miss, weigh
 from ._expectation import Expectation
 from ._hidden import hidden_phases
@@ -20,7 +20,7 @@ _TRIALS = 5  # fits for each scan
 _RETRY = 2.0  # the rise in a refused phase's rough log odds that earns it another trial
 
 
-class Search:
+class PhaseSearch:
     """The search of one pattern. A series may hand it what earlier searches have settled."""
 
     def __init__(self, catalogue: Catalogue, expected: Expectation, shortlist: Shortlist) -> None:
@@ -109,7 +109,9 @@ class Search:
         self.deep_look = None if trial else Baseline.of(fit)
         return trial
 
-    def _best_addition(self, fit: Fit, found: list[Candidate], barred: set[Phase]) -> Fit | None:
+    def _best_addition(
+        self, fit: Fit, found: list[PhaseCandidate], barred: set[Phase]
+    ) -> Fit | None:
         best, best_odds = None, T.worth_a_trial
         fresh = [
             candidate
@@ -136,7 +138,7 @@ class Search:
         if evidence.against_chance < T.stays and evidence.lines > T.firm:
             self.misses[fit.phases[place]] = Miss.of(fit, place, evidence)
 
-    def _tried(self, fit: Fit, candidate: Candidate) -> Fit | None:
+    def _tried(self, fit: Fit, candidate: PhaseCandidate) -> Fit | None:
         entry = self.catalogue.get(candidate.phase)
         trial = candidate.tried(fit, entry) if entry else None
         return trial if trial and plausible(trial.thetas[-1]) else None

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from ._result import shares
-from ._templates import UNMEASURED, Crystal, Template
+from ._templates import UNMEASURED, FilmCrystal, Template
 
 COMPOUND, ALLOY = 0.1, 0.5
 """The share of the atoms that a phase may hold beyond its formula: metals dissolve each other."""
@@ -35,7 +35,7 @@ class Balance:
         tolerance, doubt = np.full(len(templates), COMPOUND), np.full(len(templates), SCATTERING)
         molar_mass = np.zeros(len(templates))
         for row, each in enumerate(templates):
-            if isinstance(each, Crystal) and each.counted:
+            if isinstance(each, FilmCrystal) and each.counted:
                 molar_mass[row] = each.molar_mass
                 heavy = sum(n for e, n in each.atoms.items() if e not in UNMEASURED)
                 atoms[row] = each.count(elements) if elements else heavy or 1

@@ -65,7 +65,7 @@ class _Fit(NamedTuple):
     cost: float
 
 
-class Components:
+class ShiftingComponents:
     """Learns components from patterns at places in `space`, and then finds them in any.
 
     At `most` so many of them are found at one point.

@@ -16,8 +16,8 @@ from ._fields import LEFT_OVER
 from ._presence import neighbours_of
 from ._result import UNKNOWN, Amounts, shares
 from ._search import search
-from ._sheet import Grid, Layer, Sheet
-from ._templates import Crystal, Template, crystals_on_offer, film_phases
+from ._sheet import Layer, Sheet, SheetGrid
+from ._templates import FilmCrystal, Template, crystals_on_offer, film_phases
 
 EXAMPLES = 24
 """The phases are sought in so many patterns, which stand for the others."""
@@ -86,7 +86,7 @@ class LibraryPhases:
         most: int,
     ) -> None:
         self._chemistry, self._space, self._most = chemistry, space, most
-        self._grid = grid = Grid(peaks, space)
+        self._grid = grid = SheetGrid(peaks, space)
         optics = Optics.of(Pattern(grid.q, grid.q, wavelength=wavelength), film=True)
         self._crystals = crystals_on_offer(
             chemistry.library, chemistry.offered, chemistry.substrate, optics, grid.q, grid.fwhm
@@ -155,7 +155,7 @@ class LibraryPhases:
         strain = np.full(fractions.shape, np.nan)
         film = {}
         for k, layer in enumerate(sheet.layers):
-            if isinstance(layer.template, Crystal) and layer.template.counted:
+            if isinstance(layer.template, FilmCrystal) and layer.template.counted:
                 present = fractions[:, k] > 0
                 values = layer.values(patterns.modes)[present]
                 cells[present, k], strain[present, k] = layer.template.cells(values), values[:, 0]
@@ -192,7 +192,7 @@ def _unexplained(sheet: Sheet) -> np.ndarray:
 def _only_like(sheet: Sheet, k: int) -> bool:
     """Whether a layer merely resembles a phase: by its cell, its fit, or where it shows best."""
     crystal, present = sheet.layers[k].template, sheet.loads[:, k] > 0
-    if not isinstance(crystal, Crystal) or not present.any():
+    if not isinstance(crystal, FilmCrystal) or not present.any():
         return False
     # Among many peaks that nothing explains, a few match by chance.
     if np.median(_unexplained(sheet)[present]) > LEFT_OVER:

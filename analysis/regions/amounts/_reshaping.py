@@ -61,4 +61,4 @@ def background(
     loads = refit(curves * weights[:, None], heights * weights, np.ones(curves.shape[:2], bool))
     left = heights - np.einsum("pk,pkm->pm", loads.clip(0).astype(np.float32), curves)
     summed, total = ndimage.gaussian_filter1d([left * weights**2, weights**2], BACKGROUND * width)
-    return summed / (total + 1e-30)
+    return np.divide(summed, total + 1e-30)

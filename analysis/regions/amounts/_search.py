@@ -10,7 +10,7 @@ from ..._progress import OnProgress
 from ._presence import EVIDENCE
 from ._result import shares
 from ._sheet import LEAST_RESIDUAL, Layer, Sheet
-from ._templates import UNMEASURED, Crystal, StillPeak, Template
+from ._templates import UNMEASURED, FilmCrystal, StillPeak, Template
 
 MAX_PHASES = 20
 WORTH = 6.0
@@ -32,7 +32,7 @@ MAX_SKETCH_VALUES = 20_000_000
 class Sketches:
     """Every phase on offer drawn in many cells, to find where to start refining it."""
 
-    def __init__(self, sheet: Sheet, crystals: Sequence[Crystal]) -> None:
+    def __init__(self, sheet: Sheet, crystals: Sequence[FilmCrystal]) -> None:
         self.crystals = crystals
         rng = np.random.default_rng(0)
         counts = np.array([min(25 * 2 ** (each.strains - 1), 300) for each in crystals])
@@ -85,7 +85,7 @@ class Sketches:
         return found
 
 
-def search(sheet: Sheet, crystals: Sequence[Crystal], progress: OnProgress) -> Sheet:
+def search(sheet: Sheet, crystals: Sequence[FilmCrystal], progress: OnProgress) -> Sheet:
     """Return the sheet with the phases that its patterns call for, and without the others."""
     sketches = Sketches(sheet, crystals)
     still = [StillPeak(sheet.grid.q, shape) for shape in sheet.grid.still_peaks]
@@ -130,7 +130,7 @@ def search(sheet: Sheet, crystals: Sequence[Crystal], progress: OnProgress) -> S
 
 def _without_twins(sheet: Sheet) -> Sheet:
     """Let one phase stand for two of its structure, if it can: they are one solid solution."""
-    crystals = [a.template if isinstance(a.template, Crystal) else None for a in sheet.layers]
+    crystals = [a.template if isinstance(a.template, FilmCrystal) else None for a in sheet.layers]
     for (k, gone), (j, kept) in permutations(enumerate(crystals), 2):
         if gone and kept and gone.structure.space_group == kept.structure.space_group:
             trial, rows = sheet.without(k), np.flatnonzero(sheet.loads[:, [j, k]].any(axis=1))
@@ -206,12 +206,13 @@ def _unexplained(sheet: Sheet) -> np.ndarray:
 
 
 def _oddity(sheet: Sheet, template: Template) -> float:
-    if not isinstance(template, Crystal):
+    if not isinstance(template, FilmCrystal):
         return 0.0
     odd = len(set(template.atoms) & UNMEASURED - {"O", *sheet.elements})
     # A film that has turned to oxides keeps no base metal.
     oxides = np.array(
-        [isinstance(a.template, Crystal) and "O" in a.template.atoms for a in sheet.layers], bool
+        [isinstance(a.template, FilmCrystal) and "O" in a.template.atoms for a in sheet.layers],
+        bool,
     )
     oxidised = (
         sheet.loads[:, oxides & sheet.counted].sum() > 0.8 * sheet.loads[:, sheet.counted].sum()
@@ -220,7 +221,7 @@ def _oddity(sheet: Sheet, template: Template) -> float:
     return UNLIKELY * (odd + 3 * (metal and oxidised and not set(template.atoms) <= NOBLE))
 
 
-def _room(sheet: Sheet, crystal: Crystal) -> np.ndarray | float:
+def _room(sheet: Sheet, crystal: FilmCrystal) -> np.ndarray | float:
     """Less than 1 at the points whose composition leaves little room for the phase."""
     composition = sheet.patterns.composition
     if composition is None or not crystal.counted:

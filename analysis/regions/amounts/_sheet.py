@@ -13,7 +13,7 @@ from .._grids import farthest_first
 from .._peaks import PeakFilter
 from ._balance import Balance
 from ._presence import EVIDENCE, choose_phases
-from ._templates import Crystal, Template
+from ._templates import FilmCrystal, Template
 
 LEAST_RESIDUAL = 2e-3
 HALO = 0.04
@@ -23,7 +23,7 @@ TRACE = 0.02
 """A phase whose tallest peak is a smaller share of all phases' counts as absent."""
 
 
-class Grid:
+class SheetGrid:
     """The axis of the fit, and the functions of place that vary smoothly over the spread."""
 
     def __init__(self, peaks: PeakFilter, space: np.ndarray) -> None:
@@ -117,7 +117,7 @@ class Sheet:
 
     def __init__(
         self,
-        grid: Grid,
+        grid: SheetGrid,
         patterns: Patterns,
         layers: Sequence[Layer],
         elements: Sequence[str],
@@ -271,5 +271,5 @@ class Sheet:
         template, values = layer.template, layer.values(self.patterns.modes)
         self.layers[k] = layer
         self.curves[:, k] = self.patterns.weigh(template.draw(values)[:, None])[:, 0]
-        if isinstance(template, Crystal) and template.counted:
+        if isinstance(template, FilmCrystal) and template.counted:
             self._units[:, k] = template.formula_units(values)

@@ -63,7 +63,7 @@ class StillPeak:
         return np.interp(self._q * (1 + values[:, :1]), self._q, self._shape).astype(np.float32)
 
 
-class Crystal:
+class FilmCrystal:
     """A phase whose cell, peak width and texture are free. Its tallest peak is about 1."""
 
     def __init__(
@@ -158,7 +158,7 @@ def crystals_on_offer(
     optics: Optics,
     q: np.ndarray,
     fwhm: float,
-) -> list[Crystal]:
+) -> list[FilmCrystal]:
     """Return the phases that the elements allow, and those that might lie under the film."""
     named = {library.index(name) for name in substrate}
     film = set(film_phases(library, elements).tolist()) - named
@@ -173,7 +173,7 @@ def crystals_on_offer(
     crystals = []
     for index in sorted(film | under):
         try:
-            crystal = Crystal(library.classes[index][0], optics, q, fwhm, index in film)
+            crystal = FilmCrystal(library.classes[index][0], optics, q, fwhm, index in film)
         except LookupError:
             continue
         if not (elements and crystal.counted) or crystal.count(elements).any():

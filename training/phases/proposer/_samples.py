@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....analysis.phases import Sampler, Structure, proposer_input
-from .._mixtures import INSTRUMENTS, Measurement, log_uniform
+from .._mixtures import INSTRUMENTS, SimulatedScan, log_uniform
 
 _PHASE_COUNTS = (0.02, 0.24, 0.26, 0.24, 0.15, 0.09)  # the chance of none, one, ... five
 _MOST = len(_PHASE_COUNTS) - 1
@@ -68,7 +68,7 @@ def _on_one_grid(sampler: Sampler, offered: int, width: float, rng: np.random.Ge
         if residual[row]:
             curve, fitted[row] = sampler.rough(known, q, instrument, rng)
             patterns[row] = curve + patterns[row] * log_uniform((0.03, 1), 1, rng)
-    patterns = Measurement(q)(patterns, rng) - fitted
+    patterns = SimulatedScan(q)(patterns, rng) - fitted
     curves = np.array([proposer_input(q, _with_artefacts(q, y, rng)) for y in patterns])
     return Samples(curves, phases, heights, residual)
 
