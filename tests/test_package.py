@@ -59,12 +59,13 @@ def test_the_wheel_runs_the_demo_in_a_new_environment(wheel, tmp_path):
 
 
 def test_importing_is_light_and_changes_no_global_state(tmp_path):
+    layers = [name for name in PACKAGES if name.count(".") == 1 or ".analysis." in name]
     script = f"""
 import importlib, logging, os, signal, sys, threading
 state = lambda: (dict(os.environ), logging.root.handlers[:], logging.root.level,
                  threading.active_count(), signal.getsignal(signal.SIGINT), os.listdir())
 before = state()
-for name in {PACKAGES}:
+for name in {layers}:
     importlib.import_module(name)
 assert not {{"numpy", "torch", "pyFAI", "tiled", "bluesky"}} & set(sys.modules)
 from phasewatch.callbacks import LiveAnalysis

@@ -1,12 +1,15 @@
 """The manual's step reaches every place that results do, with no further code."""
 
+import json
+
 import bluesky.plans as bp
 import event_model
 import numpy as np
 import pandas as pd
 import pytest
 from bluesky import RunEngine
-from ophyd import Signal
+from ophyd import Signal, SoftPositioner
+from ophyd.sim import SynSignal
 from phasewatch import simulators as sim
 from phasewatch.analysis import Column, Pattern, Step
 from phasewatch.callbacks import LiveAnalysis
@@ -20,6 +23,7 @@ from phasewatch.workflows.export import export
 from typer.testing import CliRunner
 
 from tests.manual.pages import ROOT, blocks
+from tests.simulators.recordings import documents as recorded
 from tests.viewer.browsing import CHROMIUM, chromium, lines, new_page, wait_for_series
 
 PAGE = ROOT / "docs" / "steps.md"
@@ -75,7 +79,7 @@ class Moody(Step):
 def test_every_kind_of_column_is_stored_and_published_with_its_own_unit(tiled_url, tmp_path):
     furnace = sim.TemperatureController(units="degC")
     detector = sim.PatternDetector(sim.ReactingPowder(furnace), np.linspace(1, 6, 300))
-    slit, plain = sim.Axis(name="size", egu="mm", init_pos=0.5), Signal(name="a", value=1.0)
+    slit, plain = SoftPositioner(name="size", egu="mm", init_pos=0.5), Signal(name="a", value=1.0)
     profile = load_profile("powder", phases=False, store={"url": tiled_url, "folder": tmp_path})
     documents = []
     with LiveAnalysis(profile, steps=[Moody()], table=False) as analysis:
@@ -114,15 +118,26 @@ def test_commands_run_the_step_that_a_profile_names(command, install_steps, tile
     install_steps(STEP, peak="Peak")
     ((_, tables),) = blocks(PAGE, "toml")
     (tmp_path / "own.toml").write_text(tables.replace('"powder"', '"spread"'))
-    (tmp_path / command).mkdir()
-    q = np.linspace(1, 6, 2000)
+    q, source = np.linspace(1, 6, 2000), tmp_path / command
+    peak = np.exp(-0.5 * ((q - 2) / 0.01) ** 2) / (0.01 * np.sqrt(2 * np.pi))
+    source.mkdir()
     for height in (1, 2):
-        peak = height * np.exp(-0.5 * ((q - 2) / 0.01) ** 2) / (0.01 * np.sqrt(2 * np.pi))
-        write_pattern(tmp_path / command / f"scan_{height}.xy", Pattern(q, 5 + peak))
+        write_pattern(source / f"scan_{height}.xy", Pattern(q, 5 + height * peak))
+    if command == "reprocess":
+        height = SoftPositioner(name="height", init_pos=0)
+        signals = [
+            Signal(name="q", value=q),
+            SynSignal(lambda: 5 + height.position * peak, name="intensity"),
+        ]
+        source = tmp_path / "run.jsonl"
+        pairs = recorded(bp.list_scan(signals, height, [1, 2]))
+        source.write_text(
+            "".join(json.dumps(p, cls=event_model.NumpyEncoder) + "\n" for p in pairs)
+        )
     with open_store(tiled_url) as client:
         own = client.create_container(f"steps-{command}")
         options = ["--profile", str(tmp_path / "own.toml"), "--store", own.uri]
-        done = CliRunner().invoke(app, [command, str(tmp_path / command), *options])
+        done = CliRunner().invoke(app, [command, str(source), *options])
         assert done.exit_code == 0, done.output
         data = read_results(own)
     assert data["peak_area"].values == pytest.approx([1, 2], rel=1e-3)

@@ -42,7 +42,9 @@ def test_clusters_change_and_crystallise_from_frames_to_fractions(demo):
     assert errors.mean() < 0.05
     assert run["primary"]["crystal_share"].read() == pytest.approx(solid, abs=0.08)
     assert run["primary"]["crystal_size"].read()[-1] == pytest.approx(32, rel=0.1)
-    assert run["primary"]["order_length"].read()[-1] > 20 > run["primary"]["order_length"].read()[0]
+    order = run["primary"]["order_length"].read()
+    # The clusters are about 10 Å across. Noise ends a crystal's order short of its diameter.
+    assert order[0] < 12 < 16 < order[-1] < 32
     assert "then WO3 near 4" in report.outcome.headline
 
 

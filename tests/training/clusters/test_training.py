@@ -124,8 +124,8 @@ def test_nothing_is_overwritten_unasked(bundle, tmp_path):
         train_clusters(CLUSTERS, tmp_path, QUICK, overwrite=True)
 
 
-@pytest.mark.skipif(xgboost.build_info()["USE_CUDA"], reason="needs XGBoost's CPU build")
-def test_cuda_without_its_build_is_refused_before_any_work(tmp_path):
+def test_cuda_without_its_build_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(xgboost, "build_info", lambda: {"USE_CUDA": False})
     with pytest.raises(InputError, match="no CUDA"):
         train_clusters(CLUSTERS, tmp_path, device="cuda")
 
