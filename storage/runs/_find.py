@@ -8,6 +8,7 @@ from ...analysis import InputError
 from ..tiled import Node
 from ._stored import StoredRun
 
+_NEWEST = 1000
 _SUMMARY = (
     "{uid: start.uid, raw_uid: start.raw_uid, time: start.raw.time || start.time, "
     "scan_id: start.scan_id, sample: start.sample_name, detector: start.detector, "
@@ -25,6 +26,11 @@ def list_runs(client: Any, limit: int | None = None, text: str = "") -> list[dic
         return _search(client, {}, limit)
     queries = [*_queries(text), _like("sample_name", f"%{text}%")]
     found = {run["uid"]: run for query in queries for run in _search(client, query, limit)}
+    # PostgreSQL's LIKE minds case, so among the newest runs the letters are compared here.
+    any_letters = "".join("_" if letter.isalpha() else letter for letter in text)
+    for run in _search(client, _like("sample_name", f"%{any_letters}%"), _NEWEST):
+        if text.casefold() in str(run["sample"]).casefold():
+            found[run["uid"]] = run
     return sorted(found.values(), key=lambda run: -run["time"])[:limit]
 
 

@@ -100,5 +100,7 @@ def _runs(facility, wafer):
     store(facility, heating("CeO2", 4711))
     spread = documents(sim.ReplayedSpread(wafer).scan(scan_id=17))
     with LiveAnalysis(load_profile("powder", phases=False), table=False) as analysis:
-        analyse_live(analysis, [spread, heating("MnCO3", 1234)])
+        analyse_live(analysis, [spread])
+    with LiveAnalysis(load_profile("powder"), table=False) as analysis:
+        analyse_live(analysis, [heating("MnCO3", 1234)])
     shutil.copytree("phasewatch-results", "results")
