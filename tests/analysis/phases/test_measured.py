@@ -53,6 +53,7 @@ def test_faulted_and_fluorescing_mixtures_are_named(small, shared):
     assert 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs) >= 0.93
 
 
+@pytest.mark.slow
 def test_the_large_library_adds_only_bismutite_to_the_weighed_mixtures(finder, shared):
     for pattern, phases, _ in mixtures(shared, "dara-weighed"):
         assert {*phases} <= formulae(finder(pattern)) <= {*phases, "Bi2CO5"}
@@ -155,6 +156,7 @@ def test_empty_containers_name_nothing(finder, shared, file, unit):
     assert (result.phases, result.unknown_phase) == ((), False)
 
 
+@pytest.mark.slow
 def test_a_melt_of_chlorides_gets_no_wrong_name(finder, shared):
     """From 670 °C the melt attacks its capillary, and quartz and Cr2O3 do form."""
     files = sorted((shared / "series" / "nacl-crcl3-melt").glob("*.chi"))

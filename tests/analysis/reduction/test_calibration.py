@@ -104,6 +104,7 @@ def test_real_frames_refine_to_their_published_geometries(shared):
         assert np.abs(ours / theirs - 1)[(theirs > 2) & (theirs < 8)].max() < 2e-3
 
 
+@pytest.mark.slow
 def test_a_mask_may_leave_a_third_of_the_rings_to_refine_on(ai, frame):
     hidden = np.indices(frame.shape)[1] % 60 >= 20
     refined = refine_geometry(frame, ai, "Ni", mask=hidden)
