@@ -108,10 +108,12 @@ def test_the_listener_killed_and_restarted(server, tmp_path):
                 300: service.kill,
                 600: lambda: (service.start(), service.wait_for("listening")),
             }
-            uid = take([publisher, TiledWriter(client, batch_size=50)], tmp_path, events, 0.01)
+            # TiledWriter joins ophyd's folder and file name with no slash, so its parent is served.
+            (frames := tmp_path / "frames").mkdir()
+            uid = take([publisher, TiledWriter(client, batch_size=50)], frames, events, 0.01)
             until(lambda: any(run.metadata.get("stop") for run in results_of(client, uid)), 240)
         publisher.close()
-    assert_whole(rows(client, uid).sort_values("raw_seq_num"))
+        assert_whole(rows(client, uid).sort_values("raw_seq_num"))
 
 
 def test_a_pause_that_rewinds(plain, tmp_path):
