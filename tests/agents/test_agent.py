@@ -64,13 +64,13 @@ def test_colours_stay_put_and_confidence_marks_the_errors():
 def test_a_measurement_adds_one_row_to_the_matrix(monkeypatch):
     agent, sizes = measure(SpreadAgent(WAFER.points), 42), []
     agent.phase_map()
-    compare = _likeness.Likeness.matrix
+    compare = _likeness.PatternLikeness.matrix
 
     def counting(self, rows, columns):
         sizes.append(len(rows))
         return compare(self, rows, columns)
 
-    monkeypatch.setattr(_likeness.Likeness, "matrix", counting)
+    monkeypatch.setattr(_likeness.PatternLikeness, "matrix", counting)
     measure(agent, 3).phase_map()
     assert sizes == [1, 1, 1]
 
